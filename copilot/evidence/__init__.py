@@ -1,0 +1,1 @@
+"""Tables, formulas, findings and the figure check. Nothing here talks to a model."""

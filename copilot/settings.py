@@ -1,0 +1,114 @@
+"""Options, from arguments, then `FINCOPILOT_*` variables, then `.env`, then the config file."""
+
+import os
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_config_path
+from pydantic import DirectoryPath, Field, FilePath, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings.sources import TomlConfigSettingsSource
+
+from copilot.errors import UsageError
+from tools_index.home import home_folder
+
+
+def config_file() -> Path:
+    if chosen := os.environ.get("FINCOPILOT_CONFIG"):
+        return Path(chosen).expanduser()
+    return (home_folder() if os.environ.get("FINCOPILOT_HOME") else user_config_path("fincopilot")) / "config.toml"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FINCOPILOT_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    home: Path = Field(default_factory=home_folder)
+
+    model: str | None = None
+    planner_model: str | None = None
+    base_url: str | None = None
+    context_tokens: int | None = Field(None, ge=1024)
+    profile: Literal["small", "medium", "large"] | None = None
+    embedder: str | None = None
+
+    recordings: DirectoryPath | None = None
+    sample: bool = False
+    as_of: date | None = None
+    refresh: bool = False
+    openbb_python: FilePath | None = None
+    tools: Annotated[list[str], NoDecode] = []
+    providers: Annotated[list[str], NoDecode] = []
+    data: Annotated[list[FilePath], NoDecode] = []
+    docs: DirectoryPath | None = None
+
+    threshold: float = Field(0.65, ge=0, le=1)
+    max_tools: int = Field(8, ge=2)
+    review: bool | None = None  # unset: off for questions, on for reports and research
+    review_rounds: int = Field(3, ge=1, le=10)
+
+    max_cost: float = Field(2.0, ge=0)
+    max_tokens: int = Field(500_000, gt=0)
+    timeout: float | None = Field(None, gt=0)  # unset: a default for hosted models, none for local ones
+    verbose: bool = False
+
+    @property
+    def today(self) -> date:
+        return self.as_of or date.today()
+
+    @field_validator("home")
+    @classmethod
+    def _expand(cls, value: Path) -> Path:
+        return value.expanduser()
+
+    @field_validator("tools", "providers", mode="before")
+    @classmethod
+    def _split_names(cls, value: Any) -> Any:
+        names = [value] if isinstance(value, str) else value
+        return [name.strip() for item in names for name in str(item).split(",") if name.strip()]
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _split_paths(cls, value: Any) -> Any:
+        return str(value).split(os.pathsep) if isinstance(value, str | Path) else value
+
+    @model_validator(mode="after")
+    def _one_market(self) -> "Settings":
+        if self.sample and self.recordings:
+            raise ValueError("--sample and --recordings are different markets; choose one")
+        return self
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls, config_file())
+
+
+def load_settings(**options: Any) -> Settings:
+    """Settings from the given options, where `None` means not given."""
+    from dotenv import find_dotenv, load_dotenv
+
+    # Into the environment, since model clients and provider workers read their keys from there.
+    load_dotenv(find_dotenv(usecwd=True))
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{config_file()} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise UsageError("; ".join(_describe(fault) for fault in error.errors())) from None
+
+
+def _describe(fault: Any) -> str:
+    if not fault["loc"]:
+        return str(fault["msg"]).removeprefix("Value error, ")
+    option = "--" + str(fault["loc"][0]).replace("_", "-")
+    if fault["type"] == "extra_forbidden":
+        return f"{option} is not an option"
+    return f"{option} {fault['input']}: {fault['msg']}"
