@@ -1,0 +1,57 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).resolve().parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def _personal(name):
+    return name.startswith(("FINCOPILOT_", "OPENAI_", "OPENBB_")) or name.endswith("_API_KEY")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Every test has a home and a working folder of its own, and none of the developer's keys."""
+    for name in filter(_personal, list(os.environ)):
+        monkeypatch.delenv(name)
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("FINCOPILOT_HOME", str(folder))
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "recordings").is_dir():
+        pytest.skip("needs the recorded vendor data in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def recordings(shared):
+    return shared / "recordings"
+
+
+@pytest.fixture(scope="session")
+def built_index():
+    """The tool index, built once and kept between test runs. A child builds it, since it may download the embedder."""
+    folder = ROOT / ".pytest_cache" / "home"
+    environment = {name: value for name, value in os.environ.items() if not _personal(name)}
+    code = "import sys; from tools_index import ToolIndex; ToolIndex.load(home=sys.argv[1]).rank(['price'])"
+    subprocess.run([sys.executable, "-c", code, folder], check=True, cwd=ROOT, env=environment)
+    return folder / "index"
+
+
+@pytest.fixture
+def indexed_home(home, built_index):
+    shutil.copytree(built_index, home / "index")
+    return home
