@@ -1,0 +1,67 @@
+"""How findings are written. Code formats; the model only copies."""
+
+import math
+
+from copilot.evidence.findings import Finding, Unit
+from copilot.evidence.sources import Passage
+
+SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
+SCALES = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
+
+
+def format_number(value: float, unit: Unit, currency: str | None = None) -> str:
+    """Never fewer than two significant digits, and rounded only here."""
+    sign, size = "-" if value < 0 else "", abs(value)
+    if unit in ("fraction", "percent", "points"):
+        size *= 1 if unit == "percent" else 100
+        return sign + _digits(size, 2 if size < 10 else 1) + (" percentage points" if unit == "points" else "%")
+    if unit == "raw":
+        return sign + (_digits(size, 4).rstrip("0").rstrip(".") or "0")
+    if unit == "ratio":
+        return sign + _digits(size, 2)
+    text = _digits(size, 2) if unit == "price" else _scaled(size, 0 if unit == "count" and size % 1 == 0 else 2)
+    if unit == "count" or not currency:
+        return sign + text
+    return f"{sign}{SYMBOLS[currency]}{text}" if currency in SYMBOLS else f"{sign}{text} {currency}"
+
+
+def _digits(size: float, decimals: int) -> str:
+    if 0 < size < 0.1:
+        decimals = max(decimals, 1 - math.floor(math.log10(size)))
+    return f"{size:,.{decimals}f}"
+
+
+def _scaled(size: float, decimals: int) -> str:
+    for scale, word in SCALES:
+        if size >= scale * 0.99995:
+            # One decimal, unless that would be off by more than a quarter of a percent.
+            size /= scale
+            return f"{size:,.{1 if abs(round(size, 1) - size) <= size / 400 else 2}f} {word}"
+    return _digits(size, decimals)
+
+
+def format_value(finding: Finding, *, signed: bool = True) -> str:
+    if isinstance(finding.value, str):
+        return finding.value
+    return format_number(finding.value if signed else abs(finding.value), finding.unit, finding.currency)
+
+
+def subject(finding: Finding) -> str:
+    """For instance "Acme's revenue", or "The 10-year Treasury yield"."""
+    owner = finding.entity.name or finding.entity.symbol
+    return f"{owner}'s {finding.label}" if owner else f"The {finding.label}"
+
+
+def statement(finding: Finding) -> str:
+    """The finding as one sentence, which the figure check accepts as it stands."""
+    if isinstance(finding.source, Passage):
+        place = ", ".join(filter(None, (finding.source.title, finding.source.location)))
+        return f"“{' '.join(finding.source.quote.split())}” ({place})"
+    if finding.change and isinstance(finding.value, float):
+        verb = "rose" if finding.value > 0 else "fell" if finding.value < 0 else "changed by"
+        said = f"{verb} {format_value(finding, signed=False)}"
+    else:
+        said = f"{'was' if finding.period.end else 'is'} {format_value(finding)}"
+    details = "; ".join(f"{name}: {text}" for name, text in finding.details.items())
+    parts = (subject(finding), said, finding.period.label, f"({details})" if details else "")
+    return " ".join(filter(None, parts)) + "."
