@@ -22,6 +22,9 @@ class Parameter:
     default: Any = None
     choices: tuple[Any, ...] = ()
     multiple: bool = False
+    joined: bool = False  # several values reach the provider as one comma-separated string
+    minimum: float | None = None
+    maximum: float | None = None
 
 
 @dataclass(frozen=True)
