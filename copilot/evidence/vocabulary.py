@@ -1,0 +1,125 @@
+"""Measures by name, the datasets that hold them, and finding their names in text."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from copilot.evidence.findings import Unit
+
+Shape = Literal["statement", "series", "events", "snapshot", "prose"]
+NUMERALS = {
+    "1": "one", "2": "two", "3": "three", "4": "four", "5": "five", "6": "six", "7": "seven", "8": "eight",
+    "9": "nine", "10": "ten", "11": "eleven", "12": "twelve", "20": "twenty", "30": "thirty", "50": "fifty",
+}  # fmt: skip
+
+
+class Dataset(BaseModel, frozen=True):
+    name: str
+    tool: str
+    shape: Shape
+    company: bool = True
+    label: str = ""
+    stale: int | None = None
+
+
+class Measure(BaseModel):
+    name: str
+    label: str
+    unit: Unit
+    terms: list[str] = []
+    hints: list[str] = []
+    at: dict[str, list[str]] = {}
+    formulas: list[str] = []
+    outflow: bool = False
+    window: int | None = None
+    details: dict[str, str] = {}
+    better: Literal["higher", "lower"] = "higher"
+
+    @property
+    def shapes(self) -> set[Shape]:
+        """The kinds of table that it, or an input of its formulas, can come from."""
+        own = {datasets()[name].shape for name in self.at}
+        return own.union(*(part.shapes for formula in self.formulas for part in inputs(formula).values()))
+
+    @property
+    def of_company(self) -> bool:
+        parts = [part for formula in self.formulas for part in inputs(formula).values()]
+        return any(datasets()[name].company for name in self.at) or any(part.of_company for part in parts)
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    measure: Measure
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(files("copilot.evidence").joinpath(name).read_text(encoding="utf-8"))
+
+
+@cache
+def datasets() -> dict[str, Dataset]:
+    return {name: Dataset(name=name, **entry) for name, entry in _read("datasets.toml").items()}
+
+
+@cache
+def measures() -> dict[str, Measure]:
+    return {name: Measure(name=name, **entry) for name, entry in _read("measures.toml").items()}
+
+
+@cache
+def inputs(formula: str) -> dict[str, Measure]:
+    """The measures behind the names in a formula of the vocabulary."""
+    names = re.findall(r"\b[a-z_][a-z_0-9]*\b(?!\()", formula)
+    return {name: measures()[name.removesuffix("_prior")] for name in names}
+
+
+@cache
+def _units() -> dict[str, dict[str, Unit]]:
+    return _read("units.toml")
+
+
+def column_unit(provider: str, column: str, default: Unit) -> Unit:
+    return _units().get(provider, {}).get(column, default)
+
+
+def measure_of_column(tool: str, column: str) -> Measure | None:
+    for measure in measures().values():
+        if any(datasets()[name].tool == tool and column in columns for name, columns in measure.at.items()):
+            return measure
+    return None
+
+
+def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
+    """Matches any of the phrases as whole words, longest first, however they are hyphenated or pluralised."""
+    spelled = "|".join(map(_spellings, sorted(set(phrases), key=lambda phrase: (-len(phrase), phrase))))
+    return re.compile(rf"(?<![\w&/])(?:{spelled})(?![\w&/])", re.IGNORECASE)
+
+
+def _spellings(phrase: str) -> str:
+    words = re.split(r"[\s-]+", phrase.lower())
+    parts = [f"(?:{word}|{NUMERALS[word]})" if word in NUMERALS else re.escape(word) for word in words]
+    return r"[\s,\-‑]+".join(parts).replace("'", "['’]") + ("s?" if len(phrase) > 2 else "")
+
+
+def _key(phrase: str) -> str:
+    digits = {word: digit for digit, word in NUMERALS.items()}
+    return " ".join(digits.get(word, word) for word in re.split(r"[\s,\-‑]+", phrase.lower().replace("’", "'")))
+
+
+@cache
+def _terms(hints: bool) -> tuple[re.Pattern[str], dict[str, Measure]]:
+    named = {term: m for m in measures().values() for term in (m.hints if hints else [m.label, *m.terms])}
+    return phrase_pattern(named), {_key(term): measure for term, measure in named.items()}
+
+
+def mentions(text: str, *, hints: bool = False) -> list[Mention]:
+    """Where the text names a measure; with `hints`, where it only suggests one."""
+    pattern, named = _terms(hints)
+    keys = [(found, _key(found[0])) for found in pattern.finditer(text)]
+    return [Mention(found.start(), found.end(), named.get(key) or named[key[:-1]]) for found, key in keys]
