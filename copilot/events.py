@@ -38,6 +38,7 @@ class Stage(BaseModel):
 class CompaniesResolved(BaseModel):
     type: Literal["companies_resolved"] = "companies_resolved"
     companies: list[Entity]
+    notes: list[str] = []  # what was assumed
 
 
 class SubtasksAdded(BaseModel):

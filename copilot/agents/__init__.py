@@ -1,0 +1,1 @@
+"""The planner, the subtask agent, the writer and the reviewer."""

@@ -1,0 +1,180 @@
+"""The Python API. Every front end is built on it."""
+
+from __future__ import annotations
+
+import asyncio
+import weakref
+from collections.abc import AsyncGenerator, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from copilot import engine
+from copilot.agents.memory import Memory
+from copilot.agents.services import Gate, Services
+from copilot.answer import Answer, Workflow
+from copilot.errors import UsageError
+from copilot.events import Event, RunFinished
+from copilot.models import Budget
+from copilot.runs.store import Store
+from copilot.settings import Settings, load_settings
+
+T = TypeVar("T")
+
+# Options that one call may set for itself. The others shape the models and workers that calls share.
+PER_RUN = {"data", "docs", "review", "review_rounds", "max_cost", "max_tokens", "timeout", "threshold", "max_tools"}
+ARGUMENTS = {
+    "ask": set(),
+    "report": {"out", "period", "benchmark", "peers", "roles"},
+    "research": {"max_questions", "length"},
+}
+
+
+class Copilot:
+    """Answers questions, writes reports and researches. Keyword arguments are named as the command's options are.
+
+    `model` and `planner_model` also take a LangChain chat model, `extra_tools` typed functions or LangChain tools,
+    and `termination` a rule for when a review ends. Nothing slow happens before the first question.
+    """
+
+    def __init__(
+        self,
+        *,
+        model: Any = None,
+        planner_model: Any = None,
+        extra_tools: Sequence[Any] = (),
+        termination: Any = None,
+        _gate: Gate | None = None,
+        _budget: Budget | None = None,
+        **options: Any,
+    ) -> None:
+        chosen = {"model": model, "planner_model": planner_model}
+        named = {role: choice for role, choice in chosen.items() if isinstance(choice, str)}
+        objects = {role: choice for role, choice in chosen.items() if role not in named}
+        self._settings = load_settings(**options, **named)
+        self._budget = _budget
+        self._services = Services(
+            self._settings, **objects, extra_tools=extra_tools, termination=termination, gate=_gate
+        )
+        weakref.finalize(self, self._services.close)
+
+    def stream(self, question: str, *, workflow: Workflow = "ask", **options: Any) -> AsyncGenerator[Event]:
+        """The run's events as they happen; the last one holds the answer. For a report, `question` is the company."""
+        return engine.stream(self._services, self._job(workflow, question, options))
+
+    async def aask(self, question: str, **options: Any) -> Answer:
+        return await answer_of(self.stream(question, **options))
+
+    def ask(self, question: str, **options: Any) -> Answer:
+        """A run that fails gives an unanswered Answer with its `error`. Only wrong usage raises."""
+        return wait(self.aask(question, **options))
+
+    def report(self, company: str, out: str | Path | None = None, **options: Any) -> Answer:
+        return self.ask(company, workflow="report", out=out, **options)
+
+    def research(self, question: str, **options: Any) -> Answer:
+        return self.ask(question, workflow="research", **options)
+
+    def chat(self) -> Chat:
+        return Chat(self)
+
+    def close(self) -> None:
+        """Stops the workers and the embedded model. Leaving a `with` block, or Python, does so too."""
+        self._services.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _job(self, workflow: Workflow, question: str, options: dict[str, Any]) -> engine.Job:
+        if workflow not in ARGUMENTS:
+            raise UsageError(f"There is no workflow {workflow!r}; choose from {', '.join(ARGUMENTS)}.")
+        given = {name: value for name, value in options.items() if value is not None}
+        if unknown := given.keys() - PER_RUN - ARGUMENTS[workflow]:
+            raise UsageError(f"{workflow} takes no option {', '.join(sorted(unknown))}.")
+        arguments = {name: given.pop(name) for name in ARGUMENTS[workflow] & given.keys()}
+        if "out" in arguments:
+            arguments["out"] = str(Path(arguments["out"]).expanduser().absolute())
+        settings = self._with(given)
+        return engine.Job(workflow, engine.checked_question(question), settings, arguments, shared_budget=self._budget)
+
+    def _with(self, changes: dict[str, Any]) -> Settings:
+        return load_settings(**self._settings.model_dump() | changes) if changes else self._settings
+
+
+class Chat:
+    """A conversation: follow-ups reuse the findings and tables of earlier turns."""
+
+    def __init__(self, copilot: Copilot) -> None:
+        self._copilot = copilot
+        self._memory = Memory()
+
+    async def stream(self, question: str, **options: Any) -> AsyncGenerator[Event]:
+        job = self._copilot._job("ask", question, options)
+        job.context["memory"] = self._memory
+        async with aclosing(engine.stream(self._copilot._services, job)) as events:
+            async for event in events:
+                yield event
+
+    async def aask(self, question: str, **options: Any) -> Answer:
+        return await answer_of(self.stream(question, **options))
+
+    def ask(self, question: str, **options: Any) -> Answer:
+        return wait(self.aask(question, **options))
+
+
+async def resume(run_id: str, **options: Any) -> AsyncGenerator[Event]:
+    """Goes on with an interrupted run, under the options that it began with. A budget may be raised."""
+    model = options.pop("model") if not isinstance(options.get("model", ""), str) else None
+    given = {name: value for name, value in options.items() if value is not None}
+    saved = Store(load_settings(home=given.get("home")).home).load(run_id)
+    if saved.answer and not saved.answer.error and not any(_cut_off(event) for event in saved.events):
+        yield RunFinished(answer=saved.answer)
+        return
+    with Copilot(**saved.started.options | given | ({"model": model} if model else {})) as copilot:
+        now = engine.shaping_options(copilot._settings)
+        if changed := [name for name, value in saved.started.options.items() if now.get(name) != value]:
+            was = ", ".join(f"--{name.replace('_', '-')} was {saved.started.options[name]}" for name in changed)
+            raise UsageError(f"This run began with other options ({was}). Resume it with those, or ask anew.")
+        started = saved.started
+        job = engine.Job(started.workflow, started.question, copilot._settings, started.arguments, resumed=saved)
+        async with aclosing(engine.stream(copilot._services, job)) as events:
+            async for event in events:
+                yield event
+
+
+def _cut_off(event: Event) -> bool:
+    return event.type == "subtask_finished" and event.outcome.interrupted
+
+
+async def answer_of(events: AsyncGenerator[Event]) -> Answer:
+    async with aclosing(events):
+        return [event.answer async for event in events if isinstance(event, RunFinished)][-1]
+
+
+def wait(work: Coroutine[Any, Any, T]) -> T:
+    """Runs the async core from plain code, also where a loop is running already, as in Jupyter."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _wait_in_thread(work)
+    return asyncio.run(work)
+
+
+def _wait_in_thread(work: Coroutine[Any, Any, T]) -> T:
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                return thread.submit(loop.run_until_complete, task).result()
+            except KeyboardInterrupt:
+                loop.call_soon_threadsafe(task.cancel)
+                raise
+    finally:
+        loop.close()

@@ -1,0 +1,154 @@
+"""One run from start to end: its events go to the store and to whoever listens."""
+
+import asyncio
+import importlib
+import logging
+import secrets
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from copilot import events
+from copilot.agents.run import Run
+from copilot.agents.services import Services
+from copilot.answer import Answer, Workflow
+from copilot.errors import BudgetSpent, CopilotError, UsageError
+from copilot.models import Budget, Usage
+from copilot.runs.store import SavedRun, Store
+from copilot.settings import Settings
+from copilot.workflows.conclude import conclude
+from tools_index.spec import ToolError
+
+MAX_QUESTION = 2000  # characters
+# Options that may differ when a run is resumed, since no finished result depends on them.
+FREE_OPTIONS = {"home", "verbose", "refresh", "max_cost", "max_tokens", "timeout"}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Job:
+    workflow: Workflow
+    question: str
+    settings: Settings
+    arguments: dict[str, Any] = field(default_factory=dict)  # for the workflow; stored with the run
+    context: dict[str, Any] = field(default_factory=dict)  # for the workflow; not stored
+    resumed: SavedRun | None = None
+    shared_budget: Budget | None = None
+
+
+def checked_question(question: str) -> str:
+    question = question.encode(errors="replace").decode().replace("\0", "").strip()
+    if not any(character.isalnum() for character in question):
+        raise UsageError("The question is empty. Ask one in plain words.")
+    if len(question) > MAX_QUESTION:
+        raise UsageError(
+            f"The question has {len(question):,} characters; the limit is {MAX_QUESTION:,}. "
+            "Shorten it, and give long material with --docs or --data."
+        )
+    return question
+
+
+def shaping_options(settings: Settings) -> dict[str, Any]:
+    options = settings.model_dump(mode="json", exclude=FREE_OPTIONS)
+    if settings.base_url:
+        # A URL can carry a key as its password or in its query.
+        scheme, _, rest = settings.base_url.partition("://")
+        options["base_url"] = f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"
+    return options
+
+
+async def stream(services: Services, job: Job) -> AsyncGenerator[events.Event]:
+    """Ends with RunFinished, also where the run fails. Closing it early stops the run, which can be resumed."""
+    started, settings, store = _start(job), job.settings, Store(job.settings.home)
+    queue: asyncio.Queue[events.Event | None] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
+
+    def emit(event: events.Event) -> None:
+        for delivered in [*recorder.record(event, run.tables), event]:
+            queue.put_nowait(delivered)
+
+    def notice(text: str) -> None:
+        loop.call_soon_threadsafe(emit, events.Notice(text=text))
+
+    timeout = settings.timeout or services.models.default_timeout
+    budget = Budget(settings.max_cost, settings.max_tokens, timeout, parent=job.shared_budget, spent=_spent(job))
+    run = Run(started, settings, services, budget, emit)
+    with store.recording(started) as recorder:
+        queue.put_nowait(started)
+        if job.resumed:
+            _replay(run, job.resumed, queue.put_nowait)
+        services.listeners.append(notice)
+        task = asyncio.create_task(_work(run, job))
+        task.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while event := await queue.get():
+                yield event
+            task.result()
+        finally:
+            services.listeners.remove(notice)
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+
+def _start(job: Job) -> events.RunStarted:
+    if job.resumed:
+        return job.resumed.started
+    now = datetime.now(UTC)
+    return events.RunStarted(
+        run_id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
+        workflow=job.workflow,
+        question=checked_question(job.question),
+        today=job.settings.today,
+        started_at=now,
+        options=shaping_options(job.settings),
+        arguments=job.arguments,
+    )
+
+
+def _spent(job: Job) -> Usage | None:
+    if not job.resumed:
+        return None
+    exchanges = [event.exchange for event in job.resumed.events if isinstance(event, events.ModelReplied)]
+    costs = [exchange.cost_usd for exchange in exchanges]
+    return Usage(
+        model_calls=len(exchanges),
+        input_tokens=sum(exchange.input_tokens for exchange in exchanges),
+        output_tokens=sum(exchange.output_tokens for exchange in exchanges),
+        cost_usd=None if None in costs else sum(filter(None, costs)),
+    )
+
+
+def _replay(run: Run, saved: SavedRun, show: Callable[[events.Event], None]) -> None:
+    """Shows listeners the saved plan and results, without storing them twice."""
+    run.restore(saved.events, saved.tables)
+    if run.subtasks:
+        show(events.SubtasksAdded(subtasks=list(run.subtasks.values())))
+    for outcome in run.outcomes.values():
+        show(events.SubtaskFinished(outcome=outcome))
+
+
+async def _work(run: Run, job: Job) -> None:
+    try:
+        await _read_material(run)
+        workflow = getattr(importlib.import_module(f"copilot.workflows.{job.workflow}"), job.workflow)
+        answer: Answer = await workflow(run, **job.arguments, **job.context)
+    except BudgetSpent as error:
+        answer = conclude(run, "", notes=[str(error)], gaps=[str(error)], findings=[])
+    except (CopilotError, ToolError) as error:
+        answer = _broken(run, str(error))
+    except Exception as error:
+        log.debug("the run broke off", exc_info=True)
+        answer = _broken(run, f"Internal error ({type(error).__name__}: {error}). --verbose shows where.")
+    run.emit(events.RunFinished(answer=answer))
+
+
+async def _read_material(run: Run) -> None:
+    if run.settings.data and not run.user_tables:
+        for file, table in await asyncio.to_thread(run.services.read_data, run.settings):
+            run.keep(table.rows, "data", file, arguments={"name": table.name}, notes=list(table.notes))
+
+
+def _broken(run: Run, cause: str) -> Answer:
+    return conclude(run, "", notes=[cause], gaps=[cause], findings=[], error=cause)

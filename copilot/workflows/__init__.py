@@ -1,0 +1,1 @@
+"""Three ways to grow one graph of subtasks: ask, report and research."""
