@@ -109,13 +109,9 @@ def _connect(tables: dict[str, pa.Table], memory_bytes: int) -> duckdb.DuckDBPyC
 def _fetch(relation: duckdb.DuckDBPyRelation) -> pa.Table:
     """The result, with plain numbers in place of decimals and a name of its own for each column."""
     plain = {"hugeint": "::BIGINT", "decimal": "::DOUBLE"}
-    names: list[str] = []
-    for name in relation.columns:
-        while name.lower() in map(str.lower, names):
-            name += "_2"
-        names.append(name)
+    limited = relation.limit(MAX_RESULT_ROWS + 1).project("*")  # as a subquery, repeated names get a number
     columns = ", ".join(f"#{place}{plain.get(kind.id, '')} AS c{place}" for place, kind in enumerate(relation.types, 1))
-    rows = relation.limit(MAX_RESULT_ROWS + 1).project(columns).to_arrow_table().rename_columns(names)
+    rows = limited.project(columns).to_arrow_table().rename_columns(limited.columns)
     if rows.num_rows > MAX_RESULT_ROWS or rows.nbytes > MAX_RESULT_BYTES:
         raise QueryError(
             f"The result has more than {MAX_RESULT_ROWS:,} rows or {MAX_RESULT_BYTES // 2**20} MB. "

@@ -28,10 +28,10 @@ def lineage(sql):
 def test_a_join_gives_plain_numbers_with_their_lineage():
     sql = "SELECT sum(shares*close) AS worth, sum(shares) n, sum(shares) * 1.5 n, 181.30 AS made_up FROM T1 JOIN t2 USING (symbol); "  # noqa: E501
     result = run_query(sql, {**TABLES, "t3": TABLES["t1"]})
-    assert result.rows.to_pylist() == [{"worth": pytest.approx(1100.3), "n": 13, "n_2": 19.5, "made_up": 181.3}]
+    assert result.rows.to_pylist() == [{"worth": pytest.approx(1100.3), "n": 13, "n_1": 19.5, "made_up": 181.3}]
     assert result.tables == ["t1", "t2"]
-    assert result.derived == {"worth": {CLOSE, SHARES}, "n": {SHARES}, "n_2": {SHARES}, "made_up": set()}
-    assert result.literals == {"worth": [], "n": [], "n_2": [1.5], "made_up": [181.3]}
+    assert result.derived == {"worth": {CLOSE, SHARES}, "n": {SHARES}, "n_1": {SHARES}, "made_up": set()}
+    assert result.literals == {"worth": [], "n": [], "n_1": [1.5], "made_up": [181.3]}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,110 @@
+"""Cutting prose into sentences and short chunks. Pieces are spans, so each stands in its text letter for letter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+Span = tuple[int, int]
+
+CHUNK_WORDS = 110  # a small model reads about twenty tokens a second
+CHARACTERS_PER_WORD = 10  # bounds a piece of text that has few spaces, or none
+ABBREVIATIONS = frozenset(
+    {"mr", "mrs", "ms", "dr", "prof", "st", "no", "nos", "vs", "inc", "corp", "co", "ltd", "approx", "fig", "sec"}
+    | {"jan", "feb", "mar", "apr", "jun", "jul", "aug", "sep", "sept", "oct", "nov", "dec"}
+)
+
+_BREAK = re.compile(
+    r"""(?P<stop>[.!?])["'”’)\]]*\s+(?=[^\sa-z])  # a sentence's end
+    | [。！？]
+    | \n[ \t]*\n                                  # a paragraph's
+    | \n(?=[ \t]*(?:[-*•|]|\d+[.)]\s))            # before an item of a list or a row of a table
+    """,
+    re.VERBOSE,
+)
+_LAST_WORD = re.compile(r"\w*$")
+_HEADING = re.compile(
+    r"^(?P<fence>```|~~~).*$"
+    r"|^(?P<marks>#{1,6})[ \t]+(?P<title>.+)$"
+    r"|^(?P<underlined>\w.{0,120})\n(?P<line>={3,}|-{3,})[ \t]*$"
+    r"|^\*\*(?P<bold>[^*\n.:]{3,100})\*\*[ \t]*$",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    text: str
+    location: str = ""  # "page 3", or its heading
+    context: str = ""  # its heading and those above it, which say what the text is about
+
+
+def sections(markdown: str) -> list[Section]:
+    """The text under each heading."""
+    found: list[Section] = []
+    above: dict[int, str] = {}
+    start, heading, fenced = 0, "", False
+    for match in _HEADING.finditer(markdown):
+        fenced ^= bool(match["fence"])
+        if fenced or match["fence"]:
+            continue
+        found.append(Section(markdown[start : match.start()], heading, ". ".join(above.values())))
+        level = len(match["marks"] or "") or {"=": 1, "-": 2}.get((match["line"] or " ")[0], 7)
+        title = match["title"] or match["underlined"] or match["bold"]
+        heading = " ".join(title.strip("#*_ \t").split())[:300]
+        above = {**{depth: text for depth, text in above.items() if depth < level}, level: heading}
+        start = match.end()
+    found.append(Section(markdown[start:], heading, ". ".join(above.values())))
+    return [section for section in found if section.text.strip()] or [Section(markdown)]
+
+
+def size(text: str) -> int:
+    return max(len(text.split()), len(text) // CHARACTERS_PER_WORD)
+
+
+def sentences(text: str, max_words: int = CHUNK_WORDS) -> list[Span]:
+    """Sentences; one of more than `max_words` is cut at line ends, clauses or, failing those, words."""
+    cuts = [0, *(match.end() for match in _BREAK.finditer(text) if not _abbreviated(text, match)), len(text)]
+    return [piece for span in pairwise(cuts) for piece in _fit(text, span, max(max_words, 1))]
+
+
+def chunk_spans(text: str) -> list[Span]:
+    """Runs of whole sentences, of like size, so that no scrap is left at the end."""
+    total = size(text)
+    target = total / (total // CHUNK_WORDS + 1)
+    chunks: list[Span] = []
+    words = 0
+    for start, end in sentences(text):
+        more = size(text[start:end])
+        if chunks and words < target and words + more <= CHUNK_WORDS + 10:
+            chunks[-1], words = (chunks[-1][0], end), words + more
+        else:
+            chunks.append((start, end))
+            words = more
+    return chunks
+
+
+def _abbreviated(text: str, match: re.Match[str]) -> bool:
+    if match["stop"] != "." or "\n\n" in match[0]:
+        return False
+    before = text[max(match.start() - 12, 0) : match.start()]
+    word = _LAST_WORD.findall(before)[0]
+    numbers_an_item = word.isdigit() and len(word) < 3 and before.rpartition("\n")[2].strip() == word
+    return numbers_an_item or word.lower() in ABBREVIATIONS or (len(word) == 1 and word.isalpha())
+
+
+def _fit(text: str, span: Span, max_words: int) -> Iterator[Span]:
+    start, end = span
+    room = max_words * CHARACTERS_PER_WORD
+    while start < end:
+        piece = text[start : min(end, start + room)]
+        words = list(re.finditer(r"\S+", piece))
+        if len(words) > max_words or start + room < end:
+            piece = piece[: words[max_words].start()] if len(words) > max_words else piece
+            places = (piece.rfind(mark) + 1 for mark in ("\n", "; ", ", ", " "))
+            piece = piece[: next((place for place in places if place > len(piece) / 2), len(piece))]
+        if piece.strip():
+            yield start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip())
+        start += len(piece)

@@ -1,0 +1,154 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import docx
+import pytest
+
+from copilot.errors import CopilotError, UsageError
+from copilot.material import documents
+from copilot.material.document_readers import read_document
+from copilot.material.documents import RELEVANT, Library
+from tests.support.documents import WordEmbedder, write_pdf
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "bees.md").write_text("# Bees\n\n## Winter\n\nThe colony clusters around its queen to keep warm.\n")
+    (tmp_path / "mill.txt").write_text("The mill at Harrowgate grinds rye. Its miller is Ottoline Zwyrtek.")
+    return tmp_path
+
+
+@pytest.fixture
+def load(folder, home):
+    def load(embedder=None, notices=None, **more):
+        notice = (notices if notices is not None else []).append
+        return Library.open(folder, home=home, embedder=embedder or WordEmbedder(), notice=notice, **more)
+
+    return load
+
+
+def test_every_kind_of_file_is_cited_by_name_and_page_or_heading(folder, load):
+    (folder / "deep").mkdir()
+    write_pdf(folder / "deep" / "Annual.PDF", ["Nothing much happened.", "The foundry cast 4,200 bells\nin bronze."])
+    (folder / "page.html").write_text(
+        "<title>Port</title><script>var dredging</script><p hidden>dredging</p><h2>Harbour <b>works</b></h2>"
+        "<p>Dredging <i>cost</i> more &amp; more.</p><table><tr><td><p>Silt</p><td>$<td>(35<td>)</table>"
+    )
+    word = docx.Document()
+    word.add_heading("Orchard", 1)
+    word.add_paragraph("Quinces ripened late.")
+    for cell, text in zip(word.add_table(1, 2).rows[0].cells, ["Crates", "310"], strict=True):
+        cell.text = text
+    word.save(folder / "notes.docx")
+    library = load()
+    expected = {
+        "foundry bells": ("deep/Annual.PDF", "page 2", "The foundry cast 4,200 bells in bronze."),
+        "dredging": ("page.html", "Harbour works", "Dredging cost more & more.\n\n| Silt | $(35)"),
+        "quinces": ("notes.docx", "Orchard", "Quinces ripened late.\n\n| Crates | 310"),
+        "How do bees keep warm?": ("bees.md", "Winter", "The colony clusters around its queen to keep warm."),
+    }
+    for query, citation in expected.items():
+        best = library.search(query, 1)[0]
+        assert (best.title, best.location, best.text) == citation
+        assert best.score >= RELEVANT
+    assert library.search("volcanic eruptions", 1)[0].score < RELEVANT
+
+
+def test_a_rare_name_is_found_where_the_embedder_makes_nothing_of_it(folder, load):
+    class Blind(WordEmbedder):
+        def embed_queries(self, texts):
+            return super().embed_queries(["same"] * len(texts))
+
+    for number in range(80):
+        (folder / f"a{number}.txt").write_text(f"Filler number {number}.")
+    best = load(Blind("blind")).search('Who is "Zwyrtek*"?', 1)[0]
+    assert best.title == "mill.txt" and best.score >= RELEVANT
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_text_reads_the_same_in_any_windows_encoding(tmp_path, encoding):
+    (tmp_path / "a.md").write_bytes("# Café\r\n\r\nIt cost €5 – “cheap”.\r\n".encode(encoding))
+    [chunk] = read_document(tmp_path / "a.md").parts
+    assert (chunk.location, chunk.text) == ("Café", "It cost €5 – “cheap”.")
+
+
+def test_unreadable_and_scanned_files_are_named_and_skipped_each_time(folder, load):
+    write_pdf(folder / "scan.pdf", [None])
+    write_pdf(folder / "half.pdf", ["A page with real words.", None])
+    for name, data in {"bad.pdf": b"%PDF-1.4 no", "bad.docx": b"no", "none.txt": b"", "x.txt": b"a\0\0\0b\1"}.items():
+        (folder / name).write_bytes(data)
+    (folder / "old.doc").write_text("x")
+    (folder / "gone.md").symlink_to(folder / "nowhere")
+    (folder / ".hidden.md").write_text("private")
+    with (folder / "huge.txt").open("wb") as file:
+        file.truncate(101 * 2**20)
+    causes = {"scan.pdf": "OCR", "bad.pdf": "damaged", "bad.docx": "damaged", "none.txt": "empty", "x.txt": "binary"}
+    causes |= {"old.doc": ".docx", "gone.md": "does not exist", "huge.txt": "limit is 100 MB"}
+    for _ in range(2):
+        notices = []
+        library = load(notices=notices)
+        assert library.files == ["bees.md", "half.pdf", "mill.txt"]
+        assert library.skipped.keys() == causes.keys()
+        for name, cause in causes.items():
+            assert any(name in notice and cause in notice for notice in notices)
+        assert "half.pdf has scanned pages, which are not searched: 2." in notices
+
+
+def test_only_new_words_are_embedded_and_deleted_ones_are_gone(folder, load):
+    load()
+    (folder / "mill.txt").rename(folder / "renamed.txt")
+    os.utime(folder / "bees.md")
+    (folder / "new.md").write_text("Otters returned.")
+    embedder, steps = WordEmbedder(), []
+    library = load(embedder, progress=lambda *step: steps.append(step))
+    assert embedder.embedded == ["Otters returned."]
+    assert steps[-1] == (3, 3)
+    assert library.search("Zwyrtek", 1)[0].title == "renamed.txt"
+    (folder / "new.md").write_text("Beaver returned.")
+    (folder / "renamed.txt").unlink()
+    assert [chunk.text[:6] for chunk in load().search("beaver", 9)] == ["Beaver", "The co"]
+
+
+def test_another_embedder_never_meets_old_vectors(load):
+    load()
+    other = WordEmbedder("other")
+    load(other)
+    assert len(other.embedded) == 2
+
+
+def test_an_interrupted_update_keeps_what_it_finished(load):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        load(progress=interrupt)
+    embedder = WordEmbedder()
+    assert load(embedder).files == ["bees.md", "mill.txt"]
+    assert len(embedder.embedded) == 1
+
+
+def test_a_damaged_index_is_built_again(load, home):
+    load()
+    next((home / "documents").iterdir()).write_bytes(b"rubbish" * 999)
+    notices = []
+    assert load(notices=notices).search("rye", 1)[0].title == "mill.txt"
+    assert "damaged" in notices[0]
+
+
+def test_several_runs_can_open_one_folder_at_once(load):
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: len(load().search("rye", 9)), range(4))) == [2] * 4
+
+
+def test_a_folder_that_cannot_be_used_is_refused_with_the_cause(folder, load, home, monkeypatch):
+    options = {"embedder": WordEmbedder(), "notice": print}
+    with pytest.raises(UsageError, match="does not exist"):
+        Library.open(folder / "nowhere", home=home, **options)
+    with pytest.raises(UsageError, match="no readable"):
+        Library.open(home, home=home, **options)
+    with pytest.raises(CopilotError, match="cannot be written"):
+        Library.open(folder, home=folder / "mill.txt", **options)
+    assert Library.open(folder / "mill.txt", home=home, **options).files == ["mill.txt"]
+    monkeypatch.setattr(documents, "MAX_FILES", 1)
+    with pytest.raises(UsageError, match="more than 1 files"):
+        load()
