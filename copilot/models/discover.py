@@ -1,0 +1,113 @@
+"""Ask an OpenAI-compatible server what it is, which models it has, and how large they are."""
+
+import ipaddress
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from copilot.errors import ModelError, UsageError
+from copilot.models.faults import Fault, Place, redact
+
+TIMEOUT_SECONDS = 15
+# By `owned_by` in the list of models: servers that hold a reply to any JSON schema with a grammar.
+ENGINES = {"llamacpp": "llama.cpp", "vllm": "vLLM", "library": "Ollama"}
+CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
+OLLAMA_CONTEXT = 4_096  # its default, beyond which it drops the start of a prompt without a word
+NOT_FOR_CHAT = r"embed|rerank|whisper|tts|dall-e|moderation"
+MAX_TO_CHOOSE_FROM = 10
+
+
+@dataclass(frozen=True)
+class Served:
+    url: str
+    name: str
+    engine: str | None = None
+    parameters: float | None = None
+    context_tokens: int | None = None
+
+
+def check_url(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.strip().isprintable():
+            return url.strip().rstrip("/").removesuffix("/chat/completions")
+    raise UsageError(f"--base-url {redact(url)} is not a web address. It should look like http://localhost:8080/v1.")
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        address = ipaddress.ip_address(host)
+        return address.is_loopback or address.is_unspecified
+    return host == "localhost"
+
+
+def discover(url: str, name: str | None, key: str | None, place: Place) -> Served:
+    import httpx2
+
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    with httpx2.Client(headers=headers, timeout=TIMEOUT_SECONDS, trust_env=not is_loopback(url)) as client:
+
+        def ask(address: str, body: dict[str, str] | None = None) -> dict[str, Any]:
+            with suppress(httpx2.HTTPError, ValueError):
+                return _mapping(client.request("POST" if body else "GET", address, json=body).raise_for_status().json())
+            return {}
+
+        # People often leave out the /v1.
+        for address in [url] if urlsplit(url).path else [f"{url}/v1", url]:
+            try:
+                response = client.get(f"{address}/models")
+            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+                kind: Any = "timeout" if isinstance(error, httpx2.ReadTimeout) else "unreachable"
+                raise Fault(kind).error(name or "", place) from None
+            if response.status_code != 404:
+                url = address
+                break
+        if response.status_code == 401 and not name:
+            raise Fault("key").error("", place)
+        models = _listed(response)
+        name = name or _choose(list(models), place)
+        entry = models.get(name) or models.get(f"{name}:latest") or {}
+        owner = next(iter(models.values()), {}).get("owned_by")
+        engine = ENGINES.get(str(owner))
+        root = url.removesuffix("/v1")
+        parameters, context = None, next(filter(None, map(entry.get, CONTEXT_FIELDS)), None)
+        if engine == "llama.cpp":  # serves its one model under any name
+            parameters = _mapping((entry or next(iter(models.values()))).get("meta")).get("n_params")
+            context = _mapping(ask(f"{root}/props").get("default_generation_settings")).get("n_ctx")
+        elif engine == "Ollama":
+            shown = ask(f"{root}/api/show", {"model": name})
+            parameters = _mapping(shown.get("model_info")).get("general.parameter_count")
+            running = [
+                model for model in ask(f"{root}/api/ps").get("models") or () if model.get("name") == entry.get("id")
+            ]
+            configured = re.search(r"num_ctx\s+(\d+)", str(shown.get("parameters")))
+            context = running[0].get("context_length") if running else configured and int(configured[1])
+            context = context or OLLAMA_CONTEXT
+    return Served(url, name, engine, _count(parameters), _count(context))
+
+
+def _listed(response: Any) -> dict[str, dict[str, Any]]:
+    with suppress(ValueError, TypeError, KeyError):
+        return {str(entry["id"]): entry for entry in response.json()["data"]}
+    return {}
+
+
+def _choose(names: list[str], place: Place) -> str:
+    names = [name for name in names if not re.search(NOT_FOR_CHAT, name.lower())]
+    if not names:
+        raise ModelError(f"{place.server} lists no chat model. Check --base-url, or name one with --model.")
+    if len(names) > MAX_TO_CHOOSE_FROM:  # a marketplace, where the first may be the dearest
+        examples = redact(", ".join(names[:3]))
+        raise UsageError(f"{place.server} has {len(names)} models, such as {examples}. Name one with --model.")
+    return names[0]
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | float) and value > 0 else None

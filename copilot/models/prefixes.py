@@ -1,0 +1,5 @@
+from pathlib import Path
+
+
+def states_folder(file: Path) -> Path | None:
+    return None

@@ -1,0 +1,180 @@
+"""From `local[:FILE.gguf | :HUB/REPO[/FILE]]` to a GGUF file on disk, downloading and converting as needed."""
+
+import re
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from copilot.errors import ModelError
+
+DEFAULT = "unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf"
+FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+QUANTISATIONS = ("q4_k_m", "q8_0")  # preferred, in this order, where a repository offers several
+TRY_DEFAULT_AGAIN_SECONDS = 24 * 3600
+HUB_TIMEOUT_SECONDS = 10
+
+Notice = Callable[[str], None]
+
+
+class Unavailable(ModelError):
+    """The hub does not deliver this model now."""
+
+
+def assets_folder() -> Path:
+    """Beside the downloads rather than in a fincopilot home, so that all homes share what was converted."""
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE) / "fincopilot"
+
+
+def on_disk(source: str) -> Path | None:
+    """The file, if it can be had without the network. An empty source means the default."""
+    if not source:
+        return on_disk(DEFAULT) or on_disk(FALLBACK)
+    if _is_file(source):
+        file = Path(source).expanduser()
+        return file if file.is_file() else None
+    from huggingface_hub import snapshot_download
+
+    repo, name = _split(source)
+    if not name and _converted(repo).is_file():
+        return _converted(repo)
+    with suppress(OSError, ValueError):
+        folder = Path(snapshot_download(repo, local_files_only=True, allow_patterns=[]))
+        present = [file.relative_to(folder).as_posix() for file in folder.rglob("*.gguf")]
+        parts = _parts(name or _choose(present))
+        if parts and set(parts) <= set(present):
+            return folder / parts[0]
+    return None
+
+
+def obtain(source: str, notice: Notice) -> Path:
+    if not source:
+        return _default(notice)
+    if file := on_disk(source):
+        with file.open("rb") as stream:
+            if stream.read(4) != b"GGUF":
+                raise ModelError(f"{file} is not a GGUF model file. Name another with --model local:FILE.gguf.")
+        return file
+    if _is_file(source):
+        raise ModelError(f"There is no model file {source}. Use --model local:FILE.gguf or local:OWNER/REPO[/FILE].")
+    return _download(*_split(source), notice)
+
+
+def _default(notice: Notice) -> Path:
+    if file := on_disk(DEFAULT):
+        return file
+    failed = assets_folder() / "default-unavailable"
+    failed_lately = failed.exists() and time.time() - failed.stat().st_mtime < TRY_DEFAULT_AGAIN_SECONDS
+    if not (failed_lately and on_disk(FALLBACK)):
+        try:
+            return obtain(DEFAULT, notice)
+        except Unavailable:
+            with suppress(OSError):
+                failed.parent.mkdir(parents=True, exist_ok=True)
+                failed.touch()
+    notice(f"The default model, {_split(DEFAULT)[0]}, could not be downloaded. Using the smaller {FALLBACK}.")
+    return obtain(FALLBACK, notice)
+
+
+def _download(repo: str, name: str, notice: Notice) -> Path:
+    sizes = _listing(repo)
+    if name and name not in sizes:
+        raise Unavailable(f"{repo} has no file {name}. Check the name, or leave it out to have one chosen.")
+    if parts := _parts(name or _choose(list(sizes))):
+        return _fetch(repo, {part: sizes.get(part, 0) for part in parts}, notice) / parts[0]
+
+    from filelock import FileLock
+
+    from copilot.models.convert import convert, word_splitter
+
+    target = _converted(repo)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.with_suffix(".lock")):
+        if target.is_file():  # another process made it while this one waited
+            return target
+        small = {file: size for file, size in sizes.items() if re.fullmatch(r"[\w.-]+\.(json|txt|jinja)", file)}
+        large = {file: size for file, size in sizes.items() if re.fullmatch(r"model[\w.-]*\.safetensors", file)}
+        if not large:
+            raise ModelError(f"{repo} has neither a GGUF file nor safetensors weights. Name a GGUF repository.")
+        word_splitter(_fetch(repo, small, lambda _: None), repo)
+        folder = _fetch(repo, large, notice)
+        notice(f"Converting {repo} for llama.cpp. This happens once.")
+        partial = target.with_suffix(".partial")
+        try:
+            convert(folder, repo, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    return target
+
+
+def _listing(repo: str) -> dict[str, int]:
+    from huggingface_hub import HfApi
+
+    try:
+        files = HfApi().model_info(repo, files_metadata=True, timeout=HUB_TIMEOUT_SECONDS).siblings or []
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        raise _unavailable(repo, error) from error
+    return {file.rfilename: file.size or 0 for file in files}
+
+
+def _fetch(repo: str, sizes: dict[str, int], notice: Notice) -> Path:
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils import disable_progress_bars, enable_progress_bars
+
+    missing = sum(size for name, size in sizes.items() if not isinstance(try_to_load_from_cache(repo, name), str))
+    if missing:
+        cache = Path(constants.HF_HUB_CACHE)
+        cache.mkdir(parents=True, exist_ok=True)
+        if shutil.disk_usage(cache).free < missing:
+            raise ModelError(f"{repo} needs {missing / 1e9:.1f} GB in {cache}. Free some space, or set HF_HOME.")
+        notice(f"Downloading {repo} ({missing / 1e9:.2f} GB) to {cache}. This happens once.")
+    folder = Path()
+    for name, size in sizes.items():
+        if not constants.HF_HUB_DISABLE_PROGRESS_BARS:
+            enable_progress_bars() if size > 10_000_000 else disable_progress_bars()
+        try:
+            folder = Path(hf_hub_download(repo, name)).parents[name.count("/")]
+        except Exception as error:
+            raise _unavailable(repo, error) from error
+    return folder
+
+
+def _unavailable(repo: str, error: Exception) -> Unavailable:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    cause = f"HTTP {status}" if status else type(error).__name__
+    return Unavailable(
+        f"{repo} could not be downloaded from Hugging Face ({cause}). Check the name and the network, "
+        "or use a file that you have (--model local:FILE.gguf), a server (--base-url) or OPENAI_API_KEY."
+    )
+
+
+def _is_file(source: str) -> bool:
+    on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+(?<!\.gguf)(/.+)?", source)
+    return not on_hub or Path(source).is_file()
+
+
+def _split(source: str) -> tuple[str, str]:
+    owner, repo, *name = source.split("/", 2)
+    return f"{owner}/{repo}", "".join(name)
+
+
+def _converted(repo: str) -> Path:
+    return assets_folder() / "gguf-1" / f"{repo}-Q8_0.gguf"
+
+
+def _choose(files: list[str]) -> str:
+    # An "mmproj" file is a vision adapter, not a language model.
+    models = sorted(file for file in files if file.endswith(".gguf") and "mmproj" not in file.lower())
+    preferred = [file for wanted in QUANTISATIONS for file in models if wanted in file.lower()]
+    return next(iter(preferred + models), "")
+
+
+def _parts(name: str) -> list[str]:
+    """Large models come as NAME-00001-of-00003.gguf and so on."""
+    if split := re.fullmatch(r"(.*)-\d{5}-of-(\d{5})\.gguf", name):
+        return [f"{split[1]}-{number:05}-of-{split[2]}.gguf" for number in range(1, int(split[2]) + 1)]
+    return [name] if name else []
