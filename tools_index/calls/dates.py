@@ -1,0 +1,95 @@
+"""When a row is from, and when it became known."""
+
+from __future__ import annotations
+
+import calendar
+import re
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Any
+
+from tools_index.calls.rows import take
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# The first of these that a table has dates its rows.
+DATING = (
+    *("period_ending", "date", "published_date", "filing_date", "ex_dividend_date", "transaction_date"),
+    *("report_date", "settlement_date", "auction_date", "as_of_date", "record_date", "trade_date", "week_ending"),
+    *("period_end", "date_reported", "observation_date", "release_date", "published", "datetime", "timestamp"),
+)
+# The day on which a row became public, where that is later than the day it is about.
+PUBLISHED = ("filing_date", "filed", "filed_date", "accepted_date", "published_date", "published", "release_date")
+# Periods written as text or as a year, for tables that have no dates.
+PERIODS = ("date", "time_period", "period", "month", "calendar_year", "year", "fiscal_year", "market_year")
+
+_PERIOD = re.compile(r"((?:19|20)\d\d)(?:[- ]?Q([1-4])|-(\d\d)(?:-(\d\d))?)?(?![\d/-])")
+
+
+def date_column(rows: pa.Table) -> str | None:
+    """The column of dates or timestamps that says when each row is from; None for undated rows."""
+    return _first_dated(rows, DATING)
+
+
+def published_column(rows: pa.Table) -> str | None:
+    return _first_dated(rows, PUBLISHED)
+
+
+def period_column(rows: pa.Table) -> str | None:
+    """`date_column`, or else a column of years, quarters or months."""
+    named = (name for name in PERIODS if name in rows.column_names and any(days(rows.slice(0, 50), name)))
+    return date_column(rows) or next(named, None)
+
+
+def is_dated(rows: pa.Table) -> bool:
+    return bool(period_column(rows) or published_column(rows))
+
+
+def _first_dated(rows: pa.Table, names: tuple[str, ...]) -> str | None:
+    types = dict(zip(rows.column_names, rows.schema.types, strict=True))
+    return next((name for name in names if str(types.get(name)).startswith(("date", "timestamp"))), None)
+
+
+def days(rows: pa.Table, column: str) -> list[date | None]:
+    return [last_day(value) for value in rows[column].to_pylist()]
+
+
+def last_day(value: Any) -> date | None:
+    """The day of a date or timestamp; the last day of a period such as 2024, 2024-Q1 or 2024-03."""
+    if isinstance(value, date):
+        return value.date() if isinstance(value, datetime) else value
+    if not isinstance(value, str | int) or not (found := _PERIOD.match(str(value))):
+        return None
+    year, quarter, month, day = (int(part or 0) for part in found.groups())
+    month = month or quarter * 3 or 12
+    try:
+        return date(year, month, day or calendar.monthrange(year, month)[1])
+    except ValueError:
+        return None
+
+
+def between(rows: pa.Table, start: date | None, end: date | None) -> pa.Table:
+    column = date_column(rows)
+    if column is None or not (start or end):
+        return rows
+    first, last = start or date.min, end or date.max
+    return take(rows, [n for n, day in enumerate(days(rows, column)) if day and first <= day <= last])
+
+
+def known_by(rows: pa.Table, today: date) -> pa.Table:
+    """Without the rows that were published after `today`, or, where that is not told, are dated after it."""
+    columns = [days(rows, column) for column in (published_column(rows), period_column(rows)) if column]
+    if columns:
+        known = (next((day for day in row if day), None) for row in zip(*columns, strict=True))
+        rows = take(rows, [n for n, day in enumerate(known) if day is None or day <= today])
+    # Some reports have a column for each date.
+    return rows.select([name for name in rows.column_names if (last_day(name) or today) <= today])
+
+
+def newest_first(rows: pa.Table, column: str) -> list[int]:
+    """Positions of the rows. Of one day's rows, the newer is the one nearer to the new end of the vendor's list."""
+    moments = rows[column].to_pylist()
+    dated = [n for n, moment in enumerate(moments) if moment is not None]
+    if dated and moments[dated[0]] < moments[dated[-1]]:
+        dated.reverse()
+    return sorted(dated, key=moments.__getitem__, reverse=True) + [n for n, m in enumerate(moments) if m is None]

@@ -1,0 +1,156 @@
+"""One call as one provider must be asked it, and the rows of its reply as the caller asked for them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any
+
+from tools_index.calls import dates
+from tools_index.calls.quirks import LOOKS_AHEAD, WANTS_A_DATE, WINDOWS, look_up, matches, quirk_of
+from tools_index.calls.rows import take
+from tools_index.spec import Provider, Tool, ToolError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_LONG_AGO = "1950-01-01"
+
+
+@dataclass(frozen=True)
+class Request:
+    tool: Tool
+    provider: Provider
+    arguments: dict[str, Any]  # to send
+    as_of: date | None = None
+    limit: int | None = None  # to apply here
+    window: timedelta | None = None  # set where the caller gave no start, so that an earlier one would do too
+    widened: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, tool: Tool, provider: Provider, checked: dict[str, Any], as_of: date | None) -> Request:
+        if tool.kind == "analytics":
+            return cls(tool, provider, checked)
+        quirk = quirk_of(tool.name, provider)
+        takes = {parameter.name for parameter in provider.parameters}
+        arguments = dict(checked)
+        notes: list[str] = []
+        # A provider's newest rows may all lie after a past today, so there too the limit must wait.
+        dated = any(output.name in dates.DATING for output in provider.outputs)
+        limit = arguments.get("limit") if quirk.own_limit or (as_of and dated) else None
+        if limit is not None:
+            del arguments["limit"]
+        arguments = {**quirk.send, **(quirk.send_as_of if as_of else {}), **arguments}
+        if as_of or not (tool.kind == "user" or matches(tool.name, LOOKS_AHEAD)):
+            notes += _clamp(arguments, as_of or date.today())
+        if as_of and "date" in takes and matches(tool.name, WANTS_A_DATE):
+            arguments.setdefault("date", str(as_of - timedelta(days=max(0, as_of.weekday() - 4))))
+        window = None
+        if {"start_date", "end_date"} <= takes and tool.kind != "user":
+            if as_of:
+                arguments.setdefault("end_date", str(as_of))
+            if not arguments.get("start_date"):
+                end, usual = dates.last_day(arguments.get("end_date")), look_up(WINDOWS, tool.name)
+                if usual and not quirk.whole_history:
+                    arguments["start_date"] = str((end or date.today()) - usual)
+                window = usual or (timedelta(days=365) if end else None)
+        return cls(tool, provider, arguments, as_of, limit or None, window, notes=notes)
+
+    def about(self, symbol: str) -> Request:
+        return replace(self, arguments={**self.arguments, "symbol": symbol})
+
+    def wider(self) -> Request | None:
+        """The same from an earlier start, for when nothing lay within the usual window."""
+        if self.window is None or self.widened:
+            return None
+        end = dates.last_day(self.arguments.get("end_date")) or date.today()
+        # Where we didn't choose the start, the provider counted it back from the clock, perhaps to after the end.
+        start = _LONG_AGO if self.arguments.get("start_date") else str(end - self.window)
+        return replace(self, arguments={**self.arguments, "start_date": start}, widened=True)
+
+    def symbols(self) -> list[str]:
+        """The symbols that need a call each; none where one call does."""
+        given = self.arguments.get("symbol")
+        several = any(p.name == "symbol" and p.multiple for p in self.provider.parameters)
+        if several and not quirk_of(self.tool.name, self.provider).one_symbol:
+            return []
+        symbols = given.split(",") if isinstance(given, str) else given or []
+        return symbols if len(symbols) > 1 else []
+
+    def shape(self, rows: pa.Table) -> tuple[pa.Table, list[str]]:
+        """The rows that were asked for and could be known, with what a reader must be told of them."""
+        notes: list[str] = []
+        if look_up(WINDOWS, self.tool.name):
+            start, end = (dates.last_day(self.arguments.get(name)) for name in ("start_date", "end_date"))
+            rows = dates.between(rows, start, end)
+        if self.as_of:
+            rows = dates.known_by(rows, self.as_of)
+            notes += self._point_in_time(rows, self.as_of)
+        column = dates.date_column(rows)
+        if self.window and column and self.arguments.get("start_date") == _LONG_AGO and rows.num_rows:
+            last = max(day for day in dates.days(rows, column) if day)
+            rows = dates.between(rows, last - self.window, None)
+            notes.append(f"The {self.subject} data from {self.provider.name} is stale: it ends on {last}.")
+        if self.limit and rows.num_rows > self.limit:
+            rows = self._limited(rows, self.limit, notes)
+        return rows, notes
+
+    @property
+    def subject(self) -> str:
+        symbol = self.arguments.get("symbol")
+        return f"{self.tool.name} ({symbol.upper()})" if isinstance(symbol, str) else self.tool.name
+
+    def as_json(self) -> dict[str, Any]:
+        """The arguments that were sent, with a table's size in place of its rows."""
+        tables = {parameter.name for parameter in self.provider.parameters if parameter.type == "table"}
+        sent = {name: value for name, value in self.arguments.items() if value is not None}
+        return {name: f"table of {len(value)} rows" if name in tables else value for name, value in sent.items()}
+
+    def nothing_within(self, rows: pa.Table) -> str:
+        """Why none of these rows is left."""
+        start = None if self.window else self.arguments.get("start_date")
+        end = self.arguments.get("end_date") or self.as_of
+        span = (f" from {start}" if start else "") + (f" up to {end}" if end else "")
+        column = dates.date_column(rows)
+        known = [day for day in dates.days(rows, column) if day and day <= (self.as_of or date.max)] if column else []
+        held = f" Its data ends on {max(known)}." if known and start and str(max(known)) < start else ""
+        return f"{self.provider.name} has no data for {self.subject}{span}.{held}"
+
+    def _point_in_time(self, rows: pa.Table, as_of: date) -> list[str]:
+        column = dates.period_column(rows)
+        if dates.published_column(rows):
+            return []
+        if column is None:
+            return [f"{self.tool.name} is a current snapshot: it shows the time of fetching, not {as_of}."]
+        if column == "date" and not matches(self.tool.name, "economy.* commodity.*"):
+            return []
+        return [
+            f"{self.provider.name} gives no filing or publication dates for {self.tool.name}, so periods that ended "
+            f"by {as_of} are used, though the latest may have been published later."
+        ]
+
+    def _limited(self, rows: pa.Table, limit: int, notes: list[str]) -> pa.Table:
+        if column := dates.date_column(rows):
+            order, moments = dates.newest_first(rows, column), rows[column].to_pylist()
+            if (last := moments[order[limit - 1]]) and last == moments[order[limit]]:
+                notes.append(f"{self.subject} has more rows dated {last} than the limit let through.")
+        elif "market_cap" in rows.column_names:
+            caps = rows["market_cap"].to_pylist()
+            order = sorted(range(len(caps)), key=lambda n: -(caps[n] or 0))
+        else:
+            order = list(range(limit))
+        return take(rows, sorted(order[:limit]))
+
+
+def _clamp(arguments: dict[str, Any], today: date) -> list[str]:
+    """Move dates that lie after today back to it, and say so."""
+    notes = []
+    for name in ("start_date", "date"):
+        for value in str(arguments.get(name)).split(","):
+            if len(value) >= len("YYYY-MM-DD") and (dates.last_day(value) or today) > today:
+                raise ToolError(f"There is no data for {value} yet: today is {today}.", "empty")
+    if (dates.last_day(asked := arguments.get("end_date")) or today) > today:
+        arguments["end_date"] = str(today)
+        notes.append(f"Data was asked for up to {asked}, which lies in the future; it ends today, {today}, instead.")
+    return notes
