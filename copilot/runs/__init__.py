@@ -1,0 +1,1 @@
+"""Saved runs: storing them, checking them again, and exporting them."""
