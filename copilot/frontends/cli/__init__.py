@@ -1,0 +1,63 @@
+"""The `fincopilot` command. Its modules import the rest of the product late, so that it starts at once."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from copilot.errors import CopilotError, UsageError
+from copilot.frontends.cli import output, stopping
+from copilot.frontends.cli.app import app
+
+__all__ = ["main"]
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    output.tolerate_any_encoding()
+    with stopping.on_signals():
+        try:
+            status = typer.main.get_command(app).main(arguments or ["--help"], "fincopilot", standalone_mode=False)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            status = stopping.INTERRUPTED
+        except BrokenPipeError:
+            # The reader has gone, as after `| head`. Python would complain of it again on leaving.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = 1
+        except Exception as error:
+            log.debug("the command broke off", exc_info=True)
+            message, status = _explained(error)
+            output.complain(message)
+            if _promises_an_answer(arguments):
+                output.print_json(output.no_answer(message))
+        if status == stopping.INTERRUPTED:
+            stopping.leave()
+    sys.exit(status or 0)
+
+
+def _explained(error: Exception) -> tuple[str, int]:
+    if isinstance(error, typer.TyperException):
+        context = getattr(error, "ctx", None)
+        remedy = f"\nSee `{context.command_path} --help`." if context else ""
+        return error.format_message() + remedy, error.exit_code
+    if isinstance(error, CopilotError):
+        return str(error), 2 if isinstance(error, UsageError) else 1
+    if isinstance(error, OSError):
+        return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part), 1
+    from tools_index.spec import ToolError
+
+    if isinstance(error, ToolError):
+        return str(error), 2 if error.kind == "invalid" else 1
+    return f"Internal error ({type(error).__name__}: {error}). --verbose shows where.", 1
+
+
+def _promises_an_answer(arguments: list[str]) -> bool:
+    """Read from the bare words, since the fault may be that they cannot be parsed."""
+    answers = arguments[:1] in (["ask"], ["report"], ["research"]) or arguments[:2] == ["runs", "resume"]
+    return answers and "--json" in arguments

@@ -1,0 +1,31 @@
+"""The tree of commands."""
+
+from typing import Annotated
+
+import typer
+
+from copilot.frontends.cli import questions
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"fincopilot {version('fincopilot')}")
+        raise typer.Exit
+
+
+app = typer.Typer(context_settings={"help_option_names": ["--help", "-h"]})
+
+
+@app.callback()
+def fincopilot(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """An analyst you can audit: financial questions answered from OpenBB data, every figure traced."""
+
+
+for command in (questions.ask, questions.report, questions.research):
+    app.command()(command)

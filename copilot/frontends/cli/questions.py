@@ -1,0 +1,104 @@
+"""`ask`, `report` and `research`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from copilot.errors import UsageError
+from copilot.frontends.cli.options import EVERY, Json, settings_from, with_options
+
+Question = Annotated[list[str], typer.Argument(metavar="QUESTION", help="In plain words; up to 2,000 characters.")]
+Period = Annotated[
+    str | None, typer.Option(metavar="SPAN", help="Of the price analysis, such as 6m or 5y. Default: 1y.")
+]
+Benchmark = Annotated[str | None, typer.Option(metavar="TICKER", help="What the return is compared with.")]
+Roles = Annotated[
+    list[str] | None, typer.Option("--role", metavar="'NAME: BRIEF'", help="A specialist of your own. Repeatable.")
+]
+RolesFile = Annotated[
+    Path | None,
+    typer.Option("--roles", metavar="FILE", help="A TOML file of specialists: name, brief and, if you wish, tools."),
+]
+_ROLE_FILE = 'Write each as [[roles]], then name = "…", brief = "…" and, if you wish, tools = ["…"].'
+
+
+@with_options(*EVERY)
+def ask(question: Question, as_json: Json = False, **options: Any) -> int:
+    """Answer a question from data, with every figure traced."""
+    return _answer(" ".join(question), as_json, options)
+
+
+@with_options(*EVERY)
+def report(
+    company: Annotated[list[str], typer.Argument(metavar="COMPANY", help="Its name or ticker.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets report.md, report.html, charts/ and data/.")],
+    period: Period = None,
+    benchmark: Benchmark = None,
+    peers: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="Competitors, by name or ticker, with commas between.")
+    ] = None,
+    role: Roles = None,
+    roles: RolesFile = None,
+    as_json: Json = False,
+    **options: Any,
+) -> int:
+    """Write a report on a company, with charts."""
+    named = [name.strip() for names in peers or [] for name in names.split(",") if name.strip()]
+    arguments = {"period": period, "benchmark": benchmark, "peers": named or None, "roles": read_roles(role, roles)}
+    return _answer(" ".join(company), as_json, options, workflow="report", out=out, **arguments)
+
+
+@with_options(*EVERY)
+def research(
+    question: Question,
+    max_questions: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The most questions in the tree.")
+    ] = None,
+    length: Annotated[int | None, typer.Option(metavar="WORDS", min=1, help="The answer's length.")] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> int:
+    """Research a question in depth, over market data, the web and your documents."""
+    return _answer(
+        " ".join(question), as_json, options, workflow="research", max_questions=max_questions, length=length
+    )
+
+
+def _answer(question: str, as_json: bool, options: dict[str, Any], **arguments: Any) -> int:
+    settings = settings_from(options)
+    from copilot import Copilot
+    from copilot.frontends.cli.answers import follow
+
+    with Copilot(**options) as copilot:
+        return follow(copilot.stream(question, **arguments), settings, as_json)
+
+
+def read_roles(given: list[str] | None, file: Path | None) -> list[dict[str, Any]] | None:
+    roles = _roles_in(file) if file else []
+    for text in given or []:
+        name, _, brief = (part.strip() for part in text.partition(":"))
+        if not name or not brief:
+            raise UsageError(f'--role {text!r} needs a name, a colon and a brief: --role "Debt: when does it mature?"')
+        roles.append({"name": name, "brief": brief, "tools": []})
+    return roles or None
+
+
+def _roles_in(file: Path) -> list[dict[str, Any]]:
+    try:
+        roles = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("roles")
+    except OSError as error:
+        raise UsageError(f"--roles {file}: {error.strerror}.") from None
+    except ValueError as error:
+        raise UsageError(f"--roles {file} is not TOML in UTF-8: {error}.") from None
+    if not roles or not isinstance(roles, list):
+        raise UsageError(f"--roles {file} holds no specialist. {_ROLE_FILE}")
+    for number, role in enumerate(roles, 1):
+        match role:
+            case {"name": str(), "brief": str(), **rest} if rest.keys() <= {"tools"}:
+                tools = role.setdefault("tools", [])
+                if isinstance(tools, list) and all(isinstance(tool, str) for tool in tools):
+                    continue
+        raise UsageError(f"--roles {file}: specialist {number} cannot be read. {_ROLE_FILE}")
+    return roles

@@ -1,0 +1,69 @@
+"""Ctrl-C and SIGTERM: the work is cancelled, and no child process outlives the command."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import Any, NoReturn, TypeVar
+
+T = TypeVar("T")
+
+INTERRUPTED = 128 + signal.SIGINT
+_ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_received: list[int] = []
+
+
+@contextmanager
+def on_signals() -> Iterator[None]:
+    """Treats a request to end as Ctrl-C, unless it is ignored on purpose, as under nohup."""
+    handled = [number for number in _ENDING if signal.getsignal(number) == signal.SIG_DFL]
+    for number in handled:
+        signal.signal(number, _interrupt)
+    try:
+        yield
+    finally:
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    _received.append(number)
+    # While asyncio runs, this is its handler, which cancels the work in good order.
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+
+def told_to_end() -> bool:
+    """Unlike Ctrl-C, which in a chat stops only the turn."""
+    return bool(_received)
+
+
+def run(work: Coroutine[Any, Any, T]) -> T:
+    """As `asyncio.run`, but Ctrl-C does not wait for threads that are in the middle of something long."""
+    import asyncio
+
+    runner = asyncio.Runner()
+    result = runner.run(work)
+    runner.close()
+    return result
+
+
+def leave() -> NoReturn:
+    import psutil
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    children = psutil.Process().children(recursive=True)
+    for child in children:
+        with suppress(psutil.Error):
+            child.kill()
+    psutil.wait_procs(children, timeout=2)
+    with suppress(OSError):
+        if sys.stderr.isatty():
+            sys.stderr.write("\x1b[?25h")  # a progress bar in another thread may have hidden the cursor
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(128 + _received[0] if _received else INTERRUPTED)
