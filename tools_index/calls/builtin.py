@@ -51,7 +51,7 @@ def extend(tools: Tools, *, sample: bool) -> Tools:
 
 def _peers(screener: str) -> Tool:
     provider = Provider(screener, _PEERS_PARAMETERS, PEERS_OUTPUTS, route={"derived": "peers"})
-    return Tool(PEERS, _PEERS_DESCRIPTION, "derived", (provider,), {"symbol": "ACME"})
+    return Tool(PEERS, _PEERS_DESCRIPTION, "derived", (provider,), {"symbol": "KSTW"})
 
 
 def _add(tools: MutableMapping[str, Tool], ours: Tool) -> None:
@@ -60,4 +60,9 @@ def _add(tools: MutableMapping[str, Tool], ours: Tool) -> None:
         return
     tool = tools[ours.name]
     present = {provider.name for provider in tool.providers}
-    tools[ours.name] = replace(tool, providers=(*tool.providers, *(p for p in ours.providers if p.name not in present)))
+    added = [provider for provider in ours.providers if provider.name not in present]
+    if any(provider.name == "sample" for provider in added):
+        # It alone will be used, so its parameters and example are the ones to show.
+        tools[ours.name] = replace(tool, providers=(*added, *tool.providers), example=ours.example)
+    else:
+        tools[ours.name] = replace(tool, providers=(*tool.providers, *added))

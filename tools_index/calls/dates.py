@@ -17,9 +17,14 @@ DATING = (
     *("period_ending", "date", "published_date", "filing_date", "ex_dividend_date", "transaction_date"),
     *("report_date", "settlement_date", "auction_date", "as_of_date", "record_date", "trade_date", "week_ending"),
     *("period_end", "date_reported", "observation_date", "release_date", "published", "datetime", "timestamp"),
+    *("reference_date", "execution_timestamp", "week_start_date", "snapshot_date", "forecast_date", "period", "month"),
+    *("publication_date", "enacted_date", "introduced_date", "submitted_date", "calendar_date", "confirmation_date"),
 )
 # The day on which a row became public, where that is later than the day it is about.
-PUBLISHED = ("filing_date", "filed", "filed_date", "accepted_date", "published_date", "published", "release_date")
+PUBLISHED = (
+    *("filing_date", "filed", "filed_date", "accepted_date", "published_date", "published", "release_date"),
+    *("publication_date", "initial_published_date", "dissemination_date"),
+)
 # Periods written as text or as a year, for tables that have no dates.
 PERIODS = ("date", "time_period", "period", "month", "calendar_year", "year", "fiscal_year", "market_year")
 

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
-from tools_index.calls import dates, quirks
+from tools_index.calls import dates, filings, quirks
 from tools_index.calls.arguments import provider_named, validate
 from tools_index.calls.builtin import SCREENER
 from tools_index.calls.cache import Reply
@@ -78,7 +78,8 @@ class Executor:
             provider = arguments.pop("provider", None) or provider
         errors: list[ToolError] = []
         short: list[tuple[int, Result]] = []
-        for candidate in self._candidates(tool, provider, skip):
+        candidates = self._candidates(tool, provider, skip)
+        for candidate in [p for p in candidates if quirks.covers(p, arguments.get("symbol"))] or candidates:
             try:
                 checked = validate(tool, candidate, arguments)
                 self._links.check(tool, candidate, checked)
@@ -203,10 +204,19 @@ class Executor:
             return Reply(to_table(serve(request.tool.name, request.arguments)), datetime.now(UTC), notes=(FICTIONAL,))
         if request.tool.kind != "analytics" and not self._vendors.has(name):
             raise ToolError(f"{name} has no data for {request.subject} offline.", "empty")
+        if request.as_of and filings.reads_a_filing(request):
+            listing = self._underlying(filings.FILINGS)
+            wanted = {"symbol": request.arguments["symbol"], "form_type": filings.FORMS}
+            made = await self._vendors.fetch(Request(listing, provider_named(listing, name), wanted))
+            return await filings.as_filed(request, made.rows.to_pylist(), request.as_of, self._vendors.fetch)
         return await self._vendors.fetch(request)
 
+    def _underlying(self, name: str) -> Tool:
+        """A tool that another is built on, even where `--tools` does not offer it."""
+        return getattr(self._index, "catalogued", self._index.get)(name)
+
     async def _peers(self, request: Request) -> Reply:
-        screener = self._index.get(SCREENER)
+        screener = self._underlying(SCREENER)
         listings = await self._reply(Request(screener, provider_named(screener, request.provider.name), {}))
         symbol, scope = request.arguments["symbol"], request.arguments.get("scope", "country")
         rows, notes = peers_of(listings.rows, symbol, scope, _SCREENERS[request.provider.name])

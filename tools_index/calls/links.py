@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _LINK = re.compile(r"[a-z][a-z0-9+.-]{0,20}://[^\s,<>\"']+", re.IGNORECASE)
+# Providers build file names and addresses from names such as a preset's.
+_LEAVES_FOLDER = re.compile(r"^[/\\~]|^[A-Za-z]:[/\\]|\.\.[/\\]")
 _LINK_NAME = re.compile(r"(^|_)(url|link|uri|href)s?($|_)")
 
 
@@ -34,6 +36,8 @@ class Links:
         for name in arguments.keys() - tables:
             for value in arguments[name] if isinstance(arguments[name], list) else [arguments[name]]:
                 if isinstance(value, str):
+                    if tool.kind != "user" and _LEAVES_FOLDER.search(value):
+                        raise ToolError(f"Wrong arguments for {tool.name}. {name}: a path is not allowed here.")
                     for link in value.split(",") if _LINK_NAME.search(name) else _LINK.findall(value):
                         self._check(tool, provider, name, link)
 

@@ -18,7 +18,7 @@ STATEMENTS = "equity.fundamental.income* equity.fundamental.balance* equity.fund
 PROVIDER_ORDER = {
     "equity.compare.peers": ("fmp", "nasdaq"),
     "equity.screener": ("nasdaq", "yfinance"),
-    "equity.search": ("sec", "nasdaq", "cboe", "yfinance"),
+    "equity.search": ("sec", "nasdaq", "cboe"),
     "equity.fundamental.filings": ("sec", "yfinance"),
     STATEMENTS: ("yfinance", "sec", "fmp"),
     "fixedincome.* economy.*": ("federal_reserve", "fred"),
@@ -46,6 +46,9 @@ WINDOWS = {
 # Tools that are about the future, so that a date after the clock's today is no mistake.
 LOOKS_AHEAD = "*calendar* *forward* *forecast* *projection* *outlook* *auction* *release* derivatives.*"
 
+# Their `limit` counts reports, series or periods and not rows, so it is always the provider's to apply.
+LIMITS_NOT_ROWS = "cftc.cot economy.* federal_reserve.fed_data equity.ownership.form_13f equity.shorts.fails_to_deliver"
+
 # Without a date these give the latest day there is, which for a past today is the wrong one.
 WANTS_A_DATE = "fixedincome.government.yield_curve"
 
@@ -60,15 +63,18 @@ SYNONYMS = [
     {"global", "world", "worldwide"},
 ]
 
+# These read a bare ticker as one of their own market, which would be another company. Unless one is asked for by
+# name or is the only provider left, it gets only tickers with its market's suffix.
+HOME_MARKETS = {"tmx": (".TO", ".V", ".CN", ".NE")}
+
 # A link in an argument is fetched only from the provider's own site.
 OWN_SITES = {
     "sec": ("sec.gov",),
-    "federal_reserve": ("federalreserve.gov", "newyorkfed.org", "ffiec.gov"),
-    "government_us": ("congress.gov", "govinfo.gov", "usda.gov", "treasury.gov"),
+    "congress_gov": ("congress.gov", "govinfo.gov"),
 }
 
 # Seconds that one call may take. OECD and Congress first download their metadata; SEC parses whole filings.
-DEADLINES = {"oecd": 300.0, "government_us": 300.0, "sec": 180.0, "imf": 180.0}
+DEADLINES = {"oecd": 300.0, "congress_gov": 300.0, "sec": 180.0, "imf": 180.0}
 DEADLINE = 90.0
 
 
@@ -80,6 +86,7 @@ class Quirk:
     send_as_of: Mapping[str, Any] = field(default_factory=dict)  # likewise, when the run's today is fixed
     own_limit: bool = False  # `limit` is never sent: we fetch everything and keep the newest, or the largest
     one_symbol: bool = False  # it takes several symbols, but passes over those that fail
+    dashed_classes: bool = False  # it knows a share class as XYZ-B, not XYZ.B
     whole_history: bool = False  # without a start date it gives all it has
 
 
@@ -88,15 +95,18 @@ QUIRKS = [
     Quirk("yfinance", "equity.estimates.price_target", own_limit=True),
     # The default limit hides older periods, and a larger one is refused.
     Quirk("yfinance", STATEMENTS, send={"limit": None}, own_limit=True),
-    Quirk("yfinance", "equity.* etf.* index.* crypto.* currency.* news.*", one_symbol=True),
+    Quirk("yfinance", "equity.* etf.* index.* crypto.* currency.* news.*", one_symbol=True, dashed_classes=True),
+    Quirk("sec", "*", dashed_classes=True),
     # Point-in-time mode leaves out later restatements.
     Quirk("sec", STATEMENTS, send={"limit": None}, send_as_of={"pit_mode": True}, own_limit=True),
     Quirk("sec", "equity.fundamental.filings", send={"limit": None}, own_limit=True),
     # It sorts on percent change as text, so a limit keeps arbitrary rows.
     Quirk("nasdaq", "equity.screener", own_limit=True),
+    Quirk("nasdaq", f"{STATEMENTS} equity.estimates.price_target", send={"limit": None}, own_limit=True),
+    Quirk("tmx", STATEMENTS, own_limit=True),
     Quirk("cboe", "*.price.historical", whole_history=True),
     Quirk("oecd", "economy.unemployment", send={"start_date": None}),
-    Quirk("sample", "*", own_limit=True, one_symbol=True),
+    Quirk("sample", "*", own_limit=True, one_symbol=True, whole_history=True),
 ]
 
 
@@ -120,8 +130,15 @@ def quirk_of(tool: str, provider: Provider) -> Quirk:
         send_as_of={name: value for quirk in found for name, value in quirk.send_as_of.items() if name in known},
         own_limit=any(quirk.own_limit for quirk in found),
         one_symbol=any(quirk.one_symbol for quirk in found),
+        dashed_classes=any(quirk.dashed_classes for quirk in found),
         whole_history=any(quirk.whole_history for quirk in found),
     )
+
+
+def covers(provider: Provider, symbol: Any) -> bool:
+    suffixes = HOME_MARKETS.get(provider.name)
+    symbols = symbol if isinstance(symbol, list | tuple) else str(symbol).split(",")
+    return not (suffixes and symbol) or all(str(one).strip().upper().endswith(suffixes) for one in symbols)
 
 
 def in_order(tool: str, providers: list[Provider]) -> list[Provider]:

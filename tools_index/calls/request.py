@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
 from tools_index.calls import dates
-from tools_index.calls.quirks import LOOKS_AHEAD, WANTS_A_DATE, WINDOWS, look_up, matches, quirk_of
+from tools_index.calls.quirks import LIMITS_NOT_ROWS, LOOKS_AHEAD, WANTS_A_DATE, WINDOWS, look_up, matches, quirk_of
 from tools_index.calls.rows import take
 from tools_index.spec import Provider, Tool, ToolError
 
@@ -38,10 +39,13 @@ class Request:
         notes: list[str] = []
         # A provider's newest rows may all lie after a past today, so there too the limit must wait.
         dated = any(output.name in dates.DATING for output in provider.outputs)
-        limit = arguments.get("limit") if quirk.own_limit or (as_of and dated) else None
+        waits = as_of and dated and tool.kind != "user" and not matches(tool.name, LIMITS_NOT_ROWS)
+        limit = arguments.get("limit") if quirk.own_limit or waits else None
         if limit is not None:
             del arguments["limit"]
         arguments = {**quirk.send, **(quirk.send_as_of if as_of else {}), **arguments}
+        if quirk.dashed_classes and (symbols := arguments.get("symbol")):
+            arguments["symbol"] = _dashed(symbols) if isinstance(symbols, str) else list(map(_dashed, symbols))
         if as_of or not (tool.kind == "user" or matches(tool.name, LOOKS_AHEAD)):
             notes += _clamp(arguments, as_of or date.today())
         if as_of and "date" in takes and matches(tool.name, WANTS_A_DATE):
@@ -141,6 +145,11 @@ class Request:
         else:
             order = list(range(limit))
         return take(rows, sorted(order[:limit]))
+
+
+def _dashed(symbols: str) -> str:
+    """No exchange has the suffix .A or .B, so these are share classes. Other suffixes stay."""
+    return re.sub(r"[./]([AB])(?=,|$)", r"-\1", symbols.upper())
 
 
 def _clamp(arguments: dict[str, Any], today: date) -> list[str]:

@@ -44,6 +44,10 @@ def without_empty_columns(rows: pa.Table) -> pa.Table:
     return rows.select([name for name in rows.column_names if rows[name].null_count < rows.num_rows])
 
 
+def with_constant(rows: pa.Table, name: str, value: Any) -> pa.Table:
+    return rows.add_column(0, name, to_table([{name: value}] * rows.num_rows)[name])
+
+
 def stack(by_symbol: dict[str, pa.Table]) -> pa.Table:
     """One table of several symbols' rows, which says whose each row is."""
     import pyarrow as pa
@@ -54,7 +58,7 @@ def stack(by_symbol: dict[str, pa.Table]) -> pa.Table:
         named = set(map(str, rows["symbol"].to_pylist())) if "symbol" in rows.column_names else None
         if named is None or {name.upper() for name in named} != {symbol.upper()}:
             name = "symbol" if named is None else "for_symbol"
-            rows = rows.add_column(0, name, to_table([{name: symbol.upper()}] * rows.num_rows)[name])
+            rows = with_constant(rows, name, symbol.upper())
         parts.append(rows)
     try:
         return pa.concat_tables(parts, promote_options="permissive")
