@@ -37,8 +37,16 @@ LOCKS = (
 COLUMNS_SHOWN = 60
 
 
+class _WithoutPandas:
+    """Arrow loads pandas where it finds it, which costs more than a whole query."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main() -> None:
-    sys.modules["pandas"] = None  # type: ignore[assignment]  # Arrow would load it, which costs more than a query
+    sys.meta_path.insert(0, _WithoutPandas())
     import pyarrow as pa
 
     request = json.loads(sys.stdin.buffer.readline())

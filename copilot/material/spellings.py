@@ -56,7 +56,8 @@ _WITH_MARK = {
     for mark, other in (".,", ",.")
 }
 _TIME = re.compile(
-    r"(?:T|,? +)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?i:([ap])\.?m\.?)? ?(?:Z|UTC|GMT)?(?:([-+]\d\d):?(\d\d)?)?$"
+    r"(?:T|,? +)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?i:([ap])\.?m\.?)?"
+    r" ?(?:Z|UTC|GMT)?(?:([-+]\d\d):?(\d\d)?)?$"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _DATE = re.compile(r"(\d{1,4}|[a-z]{3,10})([-/., ]+)(\d{1,2}|[a-z]{3,10})[-/., ]+(\d{4}|\d{1,2})\.?")

@@ -78,7 +78,7 @@ def _rows(data: bytes, delimiter: str) -> Iterator[Row]:
     except csv.Error as error:
         if "field limit" in str(error):
             raise Unreadable(
-                f"has a cell of over {csv.field_size_limit():,} characters on line {line}. Shorten it, or close its quote"
+                f"has a cell of over {csv.field_size_limit():,} characters on line {line}. Look for an open quote"
             ) from None
         raise Unreadable(
             f"has a quote on line {line} that is not closed where its cell ends. Close it, and double any quote inside"
