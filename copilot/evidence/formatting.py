@@ -28,6 +28,9 @@ def format_number(value: float, unit: Unit, currency: str | None = None) -> str:
 def _digits(size: float, decimals: int) -> str:
     if 0 < size < 0.1:
         decimals = max(decimals, 1 - math.floor(math.log10(size)))
+    # 0.12 for 0.1249 would be too coarse for the figure check.
+    if abs(round(size, decimals) - size) > size / 101:
+        decimals += 1
     return f"{size:,.{decimals}f}"
 
 
@@ -56,7 +59,7 @@ def statement(finding: Finding) -> str:
     """The finding as one sentence, which the figure check accepts as it stands."""
     if isinstance(finding.source, Passage):
         place = ", ".join(filter(None, (finding.source.title, finding.source.location)))
-        return f"“{' '.join(finding.source.quote.split())}” ({place})"
+        return f"“{' '.join(finding.source.quote.split())}” ({place})."
     if finding.change and isinstance(finding.value, float):
         verb = "rose" if finding.value > 0 else "fell" if finding.value < 0 else "changed by"
         said = f"{verb} {format_value(finding, signed=False)}"

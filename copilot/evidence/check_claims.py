@@ -1,0 +1,217 @@
+"""What a text claims with each figure: whose it is, of which measure, for which period."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeVar
+
+from copilot.evidence.check_terms import COMPARED, Glossary, Term, content_words, follows, words
+from copilot.evidence.figures import LIST_MARK, Written, read_figures, readable, sentences
+
+Span = tuple[int, int]
+T = TypeVar("T", Term, Written)
+ABOUT = ("entity", "measure", "time", "quarter", "detail")
+_CLAUSE_END = r"[,;—]|\s[-–]\s|\b(?:and|but|while|whereas|with|which|as(?! of)|although|though|versus|vs|against)\b"
+_ATTACHED = r"[\s)]*(\(|(?:in|for|of|on|at|by|during|as of)\b)?(?:\s|\b(?:the|its|fiscal|year|end|of|in|for|total)\b)*"
+_LISTED = r"\s*(?:,|,? ?and|versus|vs\.?|against|compared (?:with|to)|/)\s*"
+_EARLIER = r"(?i)\b(?:(?:year|quarter) (?:earlier|before|ago)|(?:prior|previous|preceding)[ -]|previously)"
+
+
+class Place(IntEnum):
+    """Where the words stand that a figure goes by, nearest first."""
+
+    CLAUSE = 0
+    SENTENCE = 1  # or the headers of its row and column
+    EARLIER = 2
+    NOWHERE = 3
+
+
+class Said(NamedTuple):
+    values: frozenset[Any] = frozenset()
+    place: Place = Place.NOWHERE
+    term: Term | None = None
+
+
+@dataclass(eq=False)
+class Claim:
+    figure: Written
+    sentence: Span
+    clause: Span
+    before: str  # the words of its clause before it, back to any other amount
+    after: str
+    headers: str  # in a table, those of its row and column
+    base: bool  # it is what another figure is compared with: "up from $5"
+    said: dict[str, Said] = field(default_factory=dict)
+
+
+class Reading:
+    """A text with its figures, its terms and its claims."""
+
+    def __init__(self, text: str, glossary: Glossary, question: str = "") -> None:
+        self.text = readable(text)
+        figures = read_figures(text)
+        self.terms = glossary.terms(self.text, figures)
+        names = [term for term in self.terms if term.about not in ("time", "quarter")]
+        named = {place for term in names for place in range(term.start, term.end)}
+        self.figures = [f for f in figures if f.kind != "plain" or not named.issuperset(range(f.start, f.end))]
+        bare = list(self.text)
+        for span in (*self.terms, *self.figures):
+            bare[span.start : span.end] = "§" * (span.end - span.start)
+        self.bare = "".join(bare)  # only the words that name nothing known
+        self.sentences = sentences(text)
+        self.claims: list[Claim] = []
+        self._read(text, Reading(question, glossary).topics((0, len(question))) if question else {})
+
+    def terms_in(self, span: Span, *about: str) -> list[Term]:
+        return [term for term in _within(self.terms, span) if term.about in about]
+
+    def topics(self, span: Span) -> dict[str, frozenset[Any]]:
+        """What a sentence hands on to those after it."""
+        found = {}
+        for about in ABOUT[:4]:
+            terms = self.terms_in(span, about) or (self.terms_in(span, "hint") if about == "measure" else [])
+            if terms := [term for term in terms if not term.aside] or terms:
+                found[about] = frozenset().union(*(term.values for term in terms))
+        return found
+
+    def _read(self, text: str, topics: dict[str, frozenset[Any]]) -> None:
+        headings, lead_in = {0: topics}, topics
+        columns: list[Span] = []
+        for start, end in self.sentences:
+            if text[start] == "|" or text.count(" | ", start, end) > 1:
+                cells = [cell.span() for cell in re.compile(r"[^|]+").finditer(text, start, end)]
+                columns = columns or cells
+                labels = [cell for cell in cells if all(figure.day for figure in _within(self.figures, cell))]
+                for number, cell in enumerate(cells):
+                    self._claim(cell, [*columns[number : number + 1], *labels, columns[0]], topics)
+                continue
+            columns, listed = [], re.match(LIST_MARK, text[text.rfind("\n", 0, start) + 1 : start + 1])
+            if level := len(text[start:end]) - len(text[start:end].lstrip("#")):
+                headings = {above: known for above, known in headings.items() if above < level}
+                topics = headings[level] = headings[max(headings)] | self.topics((start, end))
+            self._claim((start, end), [], topics)
+            if listed and _within(self.figures, (start, end)):
+                # The next item may go on from this one, or from the lead-in.
+                topics = topics | {k: v | lead_in.get(k, v) for k, v in self.topics((start, end)).items()}
+            else:
+                topics = lead_in = topics | self.topics((start, end))
+
+    def _claim(self, sentence: Span, headers: list[Span], topics: dict[str, frozenset[Any]]) -> None:
+        figures = _within(self.figures, sentence)
+        amounts = [figure for figure in figures if not figure.day]
+        cuts = sorted(self._cuts(sentence, amounts))
+        heads = " | ".join(self.text[start:end] for start, end in headers)
+        claims = []
+        for figure in figures:
+            clause = max(c for c in cuts if c <= figure.start), min(c for c in cuts if c >= figure.end)
+            start = max([clause[0], *(other.end for other in amounts if other.end <= figure.start)])
+            end = min([clause[1], *(other.start for other in amounts if other.start >= figure.end)])
+            before, after = self.text[start : figure.start], self.text[figure.end : end]
+            base = bool(follows(COMPARED, self.bare, figure.start) or re.search(_EARLIER, before + after))
+            claims.append(Claim(figure, sentence, (start, end), before, after, heads, base))
+        for claim in claims:
+            for about in ABOUT:
+                said = self._own(claim, about, amounts) or self._borrowed(claim, about, claims, headers)
+                if about in topics and (not said or (about == "entity" and said.term and self._late(said.term, claim))):
+                    said = Said(topics[about] | (said.values if said else frozenset()), Place.EARLIER)
+                claim.said[about] = said or Said()
+        self.claims += claims
+
+    def _late(self, term: Term, claim: Claim) -> bool:
+        return term.start > claim.clause[1]
+
+    def _cuts(self, sentence: Span, amounts: list[Written]) -> Iterator[int]:
+        yield from sentence
+        yield from (found.start() for found in re.compile(_CLAUSE_END).finditer(self.bare, *sentence))
+        for bracket in re.compile(r"\([^()]*\)").finditer(self.bare, *sentence):
+            inside = _within(amounts, bracket.span())
+            if inside and len(bracket[0]) > len(inside[0].text) + 2:
+                yield from bracket.span()
+        for amount in amounts:
+            if found := follows(rf"{COMPARED}|\bto\s+$", self.bare, amount.start):
+                yield max(found.start(), sentence[0])
+
+    def _own(self, claim: Claim, about: str, amounts: list[Written]) -> Said | None:
+        """By its place in a list, else from the words attached after it, else from the rest of its clause."""
+        figure = claim.figure
+        if term := self._respective(claim, about, amounts):
+            return Said(term.values, Place.CLAUSE, term)
+        for kind in (about, "hint") if about == "measure" else (about,):
+            head = self.terms_in((claim.clause[0], figure.start), kind)[-1:]
+            tail = [term for term in self.terms_in((figure.end, claim.clause[1]), kind) if not term.aside][:1]
+            joint = tail and re.fullmatch(_ATTACHED, self.bare[figure.end : tail[0].start].replace("§", ""))
+            attached = joint and (joint[1] or about != "entity") and not (head and about == "measure" and joint[1])
+            for term in tail if attached else head or tail:
+                # A hint is vague, so the measures that the sentence names outright remain possible.
+                named = self.terms_in(claim.sentence, "measure") if kind == "hint" else []
+                return Said(term.values.union(*(other.values for other in named)), Place.CLAUSE, term)
+        return None
+
+    def _respective(self, claim: Claim, about: str, amounts: list[Written]) -> Term | None:
+        runs: list[list[Written]] = []
+        for amount in amounts:
+            if runs and re.fullmatch(_LISTED, self.text[runs[-1][-1].end : amount.start]):
+                runs[-1].append(amount)
+            else:
+                runs.append([amount])
+        for run in (run for run in runs if len(run) > 1 and claim.figure in run):
+            previous = max([claim.sentence[0], *(other.end for other in amounts if other.end <= run[0].start)])
+            following = min([claim.sentence[1], *(other.start for other in amounts if other.start >= run[-1].end)])
+            for span in ((previous, run[0].start), (run[-1].end, following), (claim.sentence[0], run[0].start)):
+                terms = list({term.values: term for term in self.terms_in(span, about)}.values())
+                if len(terms) == len(run):
+                    return terms[run.index(claim.figure)]
+        return None
+
+    def _borrowed(self, claim: Claim, about: str, claims: list[Claim], headers: list[Span]) -> Said | None:
+        """From the sentence's other clauses, but for those that only compare; else from a table's headers."""
+        figure, (start, end) = claim.figure, claim.sentence
+        asides = [c.clause for c in claims if not c.figure.day and (c.base or self.text[c.clause[0]] == "(")]
+        for kind in (about, "hint") if about == "measure" else (about,):
+            terms = self.terms_in(claim.sentence, kind)
+            terms = [term for term in terms if not any(a <= term.start < b for a, b in asides)] or (
+                terms if about == "measure" else []
+            )
+            head = [term for term in terms if term.start < figure.start]
+            tail = [term for term in terms if term.start >= figure.end and not term.aside]
+            # "rose 5% to $8 in 2025" is one statement, though it is cut in two.
+            if (
+                about == "time"
+                and tail
+                and re.fullmatch(r"\s*to [§\s]+\w[a-z ]*", self.bare[figure.end : tail[0].start])
+            ):
+                head = []
+            if head and head[-1].aside:
+                # "Acme outsold Bolt, with $5" and "… more than Bolt, which had $3" leave it open.
+                return Said(frozenset().union(*(term.values for term in head[-2:])), Place.SENTENCE, head[-1])
+            for term in head[-1:] or tail[:1]:
+                return Said(term.values, Place.SENTENCE, term)
+            for header in headers:
+                if found := self.terms_in(header, kind):
+                    return Said(frozenset().union(*(term.values for term in found)), Place.CLAUSE, found[0])
+        return None
+
+    def direction(self, claim: Claim) -> re.Match[str] | None:
+        """The word that makes the figure a change and gives its direction: "rose 5%", "5% lower", not "rose to 5%"."""
+        figure, turning = claim.figure, words()["opposite"].keys() - words()["comparing"]
+        relative = figure.kind in ("percent", "points")
+        turning -= set() if relative else {"loss", "lost", "losing"}  # an amount lost is a level below zero
+        after = re.compile(r" +(?:(?i:year[- ]\w+[- ]year|yoy|annual|§+) )?(\w+)")
+        found = after.match(self.bare, figure.end, claim.sentence[1])
+        if found and (
+            found[1] in turning or found[1] in ("more", "less") or (relative and found[1] in ("above", "below"))
+        ):
+            if not any(not other.day for other in _within(self.figures, (found.end(), found.end() + 7))):
+                return found
+        before = re.compile(r"(\w+)\b(?! than)").finditer(self.text, claim.clause[0], figure.start)
+        return next((word for word in reversed(list(before)) if word[1].lower() in turning), None)
+
+    def unknown_words(self, span: Span) -> list[str]:
+        return content_words(self.bare[span[0] : span[1]])
+
+
+def _within(spans: Sequence[T], span: Span) -> Sequence[T]:
+    first, last = (bisect_left(spans, place, key=lambda found: found.start) for place in span)
+    return spans[first:last]

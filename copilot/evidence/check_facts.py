@@ -1,0 +1,109 @@
+"""Whether one finding is what a claim speaks of, and whether the figure is its value."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from functools import cached_property
+
+from copilot.evidence import vocabulary
+from copilot.evidence.check_terms import When, entity_key, measure_key, qualifiers
+from copilot.evidence.figures import YEAR, Day, Written, read_figures
+from copilot.evidence.findings import Finding
+from copilot.evidence.sources import Query
+
+# The kinds of figure that a unit is rightly written as, and those that only mistake its unit.
+WRITTEN_AS = {
+    "money": ("money plain", ""),
+    "price": ("money plain", ""),
+    "fraction": ("percent plain", ""),
+    "percent": ("percent plain", ""),
+    "points": ("points", "percent plain"),
+    "ratio": ("plain multiple percent", "money"),
+    "count": ("plain", "money"),
+    "raw": ("plain multiple", "money percent"),
+}
+COARSEST = 0.01  # rounding may change a value by this share of it,
+COARSEST_PERCENT = 0.00051  # or a percentage by half a tenth of a point
+
+
+def day_of(value: date) -> Day:
+    return Day(value.year, value.month, value.day)
+
+
+class Fact:
+    """A finding, with what it may be called by."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+        self.entity = entity_key(finding.entity)
+        self.measure = measure_key(finding.measure)
+        self.known = finding.measure in vocabulary.measures()
+        self.value = 0.0 if isinstance(finding.value, str) else finding.value
+        self.value /= 100 if finding.unit == "percent" or finding.currency == "GBp" else 1
+        self.siblings: Sequence[Fact] = ()  # dates of the same entity and measure, such as the day of a high
+        self.order = (finding.period.years[-1:], finding.period.end or date.min, finding.period.quarter or 0)
+
+    @cached_property
+    def measures(self) -> set[str]:
+        label = "" if self.known else self.finding.label.replace("_", " ")
+        named = vocabulary.mentions(label) or vocabulary.mentions(label, hints=True)
+        return {self.measure, *(measure_key(mention.measure.name) for mention in named)}
+
+    @cached_property
+    def qualifiers(self) -> set[str]:
+        return qualifiers(self.finding.label.replace("_", " "))
+
+    @cached_property
+    def days(self) -> list[Day]:
+        finding, period = self.finding, self.finding.period
+        said = [str(finding.value) if finding.unit == "date" else "", period.label, *finding.details.values()]
+        days = [figure.day for figure in read_figures(" ; ".join(said)) if figure.day]
+        return days + [day_of(day) for day in (period.end, period.start) if day]
+
+    @cached_property
+    def years(self) -> list[int]:
+        finding = self.finding
+        sql = finding.source.sql if isinstance(finding.source, Query) else ""
+        said = " ".join([finding.period.label, finding.label, finding.entity.name, sql, *finding.details.values()])
+        return list(finding.period.years) or sorted({*map(int, re.findall(YEAR, said)), *(d.year for d in self.days)})
+
+    def dates(self, other: "Fact") -> bool:
+        """Whether this date finding gives the day of another, such as that of a highest close."""
+        period = other.finding.period
+        undated = period.start or not period.end or period == self.finding.period
+        return bool(self.entity == other.entity and self.measures & other.measures and undated) and (
+            self.qualifiers <= other.qualifiers
+        )
+
+    def has_day(self, day: Day) -> bool:
+        return any(day.covers(own) for fact in (self, *self.siblings) for own in fact.days)
+
+    def is_of(self, when: When, *, base: bool = False) -> bool:
+        """Whether it is of that period. Of a span, a `base` figure belongs to the start and any other to the end."""
+        period = self.finding.period
+        if not (self.finding.change or period.start):
+            day = when.first if base and when.first else when.last
+            within = bool(self.qualifiers and when.first and period.end and when.first <= day_of(period.end))
+            return not day or self._is_at(day, self.years) or (within and self.years[-1] <= day.year)
+        years = self.years
+        starts = [*map(int, re.findall(YEAR, period.label)[:-1]), *years[:-1]] or [y - 1 for y in years] + years
+        ends = years[-1:] if self.finding.change else years
+        return (not when.first or self._is_at(when.first, starts)) and (not when.last or self._is_at(when.last, ends))
+
+    def _is_at(self, day: Day, years: list[int]) -> bool:
+        return self.has_day(day) if day.month else day.year in years
+
+    def may_be(self, figure: Written) -> bool:
+        return figure.kind in " ".join(WRITTEN_AS.get(self.finding.unit, ()))
+
+    def has_size(self, figure: Written, factor: float = 1.0) -> bool:
+        """Whether the figure is the value, rightly rounded and in its currency, whatever the sign."""
+        finding = self.finding
+        currency = finding.currency or (finding.entity.currency if finding.unit == "price" else None) or ""
+        if figure.kind not in WRITTEN_AS[finding.unit][0] or figure.currency not in (None, currency.upper()):
+            return False
+        if figure.kind == "plain" and finding.currency == "GBp":
+            factor /= 100
+        error, size = abs(figure.size * factor - abs(self.value)), abs(self.value)
+        coarsest = max(COARSEST * size, COARSEST_PERCENT * (figure.kind in ("percent", "points")))
+        return error <= min(0.501 * figure.step * factor, coarsest) + size * 1e-12
