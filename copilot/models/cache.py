@@ -21,21 +21,21 @@ class ReplyCache:
     def allowance(self, request: Request) -> tuple[int, int]:
         return self._backend.allowance(request)
 
-    async def complete(self, request: Request, limit: int, on_chunk: OnText | None) -> Completion:
+    async def complete(self, request: Request, limit: int, on_draft: OnText | None) -> Completion:
         key = hashlib.sha256(json.dumps([FORMAT, self._model, asdict(request), limit]).encode()).hexdigest()
         file = self._folder / f"{key}.json"
         try:
             completion = Completion(**json.loads(file.read_bytes()))
         except (OSError, ValueError, TypeError):
-            completion = await self._backend.complete(request, limit, on_chunk)
+            completion = await self._backend.complete(request, limit, on_draft)
             with suppress(OSError):  # a cache that cannot be written must not lose the reply
                 self._folder.mkdir(parents=True, exist_ok=True)
                 partial = self._folder / f"{uuid.uuid4().hex}.partial"
                 partial.write_text(json.dumps(asdict(completion)))
                 partial.replace(file)
             return completion
-        if on_chunk:
-            on_chunk(completion.text)
+        if on_draft:
+            on_draft(completion.text)
         return completion
 
 

@@ -5,6 +5,7 @@ import json
 import logging
 import random
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -42,6 +43,8 @@ class Chat:
         self.dialect = dialect
         self._name, self._build, self._place, self._wire, self._patience = name, build, place, wire, patience
         self._current = threading.local()
+        # llama.cpp silently ignores a grammar that it cannot compile; such schemas go back to response_format.
+        self._no_grammar: deque[schemas.Schema] = deque(maxlen=50)
 
     def allowance(self, request: Request) -> tuple[int, int]:
         # Servers that build a grammar from the schema do not count it as input; others do.
@@ -50,10 +53,12 @@ class Chat:
         headroom = REASONING_TOKENS if self.dialect.reasons else 0
         return estimate_prompt(request.messages) + schema, request.max_tokens + headroom
 
-    async def complete(self, request: Request, limit: int, on_chunk: OnText | None) -> Completion:
+    async def complete(self, request: Request, limit: int, on_draft: OnText | None) -> Completion:
         dialect = self.dialect
+        if request.schema in self._no_grammar:
+            dialect = replace(dialect, one_line=False)
         tried, refusals, waits = [dialect], [], 0
-        while isinstance(outcome := await self._send(request, limit, dialect, on_chunk), Fault):
+        while isinstance(outcome := await self._send(request, limit, dialect, on_draft), Fault):
             log.info("%s: %s: %s", self._name, outcome.kind, outcome.detail)
             if outcome.kind == "refused":
                 refusals.append(outcome)
@@ -74,33 +79,40 @@ class Chat:
             dialect = replace(dialect, reasons=True)
         elif dialect.enforces is None and not outcome.cut_off and not _has_shape(outcome.text, request.schema):
             dialect = replace(dialect, enforces=False)
+        if dialect.one_line and not (
+            outcome.text.startswith("{") if outcome.cut_off else _has_shape(outcome.text, request.schema)
+        ):
+            self._no_grammar.append(request.schema)
         if dialect != tried[0]:
             self.dialect = dialect
         return outcome
 
     async def _send(
-        self, request: Request, limit: int, dialect: Dialect, on_chunk: OnText | None
+        self, request: Request, limit: int, dialect: Dialect, on_draft: OnText | None
     ) -> Completion | Fault:
         messages = _messages(request, dialect)
         limit = min(limit, dialect.max_output or limit)
-        shown = None
+        shown, draft = None, ""
         try:
             async with asyncio.timeout(self._patience):
                 model = (self._bind_wire if self._wire else self._bind_any)(request, limit, dialect)
-                if not (on_chunk and dialect.stream):
+                if not (on_draft and dialect.stream):
                     shown = await model.ainvoke(messages)
                 else:
                     async for chunk in model.astream(messages, **self._stream_options(dialect)):
                         shown = chunk if shown is None else shown + chunk
                         calls = getattr(chunk, "tool_call_chunks", ())
-                        on_chunk(chunk.text + "".join(call["args"] or "" for call in calls))
+                        draft += chunk.text + "".join(call["args"] or "" for call in calls)
+                        on_draft(draft)
         except Exception as error:  # each provider's client has errors of its own
             return diagnose(error)
         if shown is None:
             return Fault("busy", "the stream was empty")
         completion = _completion(shown, messages)
-        if on_chunk and not dialect.stream:
-            on_chunk(completion.text)
+        if self._wire and draft and not (is_json(draft) or _finished(shown)):
+            return Fault("busy", "the stream broke off")
+        if on_draft and not dialect.stream:
+            on_draft(completion.text)
         return completion
 
     def _chat(self) -> Any:
@@ -137,7 +149,9 @@ class Chat:
         # Straight into the body: LangChain would rename max_tokens, which some servers then ignore, and given a
         # response_format it uses the SDK's parser, which throws a cut-off reply away.
         body = {**(chat.extra_body or {}), dialect.limit_name: limit}
-        if dialect.way == "schema":
+        if dialect.way == "schema" and dialect.one_line:
+            body["grammar"] = schemas.one_line_grammar(schema)
+        elif dialect.way == "schema":
             body["response_format"] = form
         if dialect.thinking_switch:
             body["chat_template_kwargs"] = {"enable_thinking": False}
@@ -190,6 +204,10 @@ def _completion(message: Any, messages: list[Message]) -> Completion:
         cached_tokens=usage.get("input_token_details", {}).get("cache_read") or 0,
         cut_off=any(str(message.response_metadata.get(field)).lower() in CUT_OFF for field in STOP_FIELDS),
     )
+
+
+def _finished(message: Any) -> bool:
+    return any(message.response_metadata.get(field) not in (None, "in_progress") for field in STOP_FIELDS)
 
 
 def _has_shape(text: str, schema: schemas.Schema) -> bool:

@@ -12,8 +12,10 @@ from copilot.models.chat import Chat
 from copilot.models.dialect import Dialect
 from copilot.models.discover import Served, discover, is_loopback
 from copilot.models.embedded import Embedded
+from copilot.models.exchange import Backend
 from copilot.models.faults import Place, redact
 from copilot.models.model import Model
+from copilot.models.prefixes import KeptPrefixes
 from copilot.models.profiles import LARGE, Profile, choose_profile, reasons
 from copilot.settings import Settings
 
@@ -78,7 +80,9 @@ def embedded_model(process: Embedded, settings: Settings, notice: Any) -> Model:
     place = Place("of the embedded model", advice="It may have run out of memory. Ask again to restart it.")
     served = discover(process.wait(notice), None, process.key, place)
     profile = _profile(served.name, settings, served.parameters, served.context_tokens)
-    chat = _server_chat(served, process.key, place)
+    chat: Backend = _server_chat(served, process.key, place)
+    if process.states:
+        chat = KeptPrefixes(chat, served.url.removesuffix("/v1"), process.key, process.states)
     return Model(served.name, profile, cached(chat, served.name), local=True, price=prices.free)
 
 
@@ -148,7 +152,7 @@ def _profile(name: str, settings: Settings, parameters: float | None, context: i
 
 
 def _server_chat(served: Served, key: str | None, place: Place) -> Chat:
-    dialect = GRAMMAR if served.engine else Dialect()
+    dialect = replace(GRAMMAR, one_line=served.ours) if served.engine else Dialect()
     if reasons(served.name):
         dialect = replace(dialect, reasons=True, temperature=bool(served.engine))
     patience = LOCAL_PATIENCE if served.engine or is_loopback(served.url) else HOSTED_PATIENCE

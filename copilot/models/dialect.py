@@ -17,6 +17,7 @@ class Dialect:
     strict: bool = True  # OpenAI's strict subset, rather than the plain schema
     without: frozenset[str] = frozenset()  # schema keywords
     enforces: bool | None = None  # whether replies are held to the schema; None until one shows that they are not
+    one_line: bool = False  # the schema goes as a grammar that allows no indentation
     reasons: bool = False
     effort: bool = False  # reasoning effort can be set
     thinking_switch: bool = False  # the chat template can turn thinking off

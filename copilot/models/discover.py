@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from copilot.errors import ModelError, UsageError
+from copilot.models.embedded import TAG
 from copilot.models.faults import Fault, Place, redact
 
 TIMEOUT_SECONDS = 15
@@ -26,6 +27,7 @@ class Served:
     engine: str | None = None
     parameters: float | None = None
     context_tokens: int | None = None
+    ours: bool = False
 
 
 def check_url(url: str) -> str:
@@ -70,12 +72,12 @@ def discover(url: str, name: str | None, key: str | None, place: Place) -> Serve
         models = _listed(response)
         name = name or _choose(list(models), place)
         entry = models.get(name) or models.get(f"{name}:latest") or {}
-        owner = next(iter(models.values()), {}).get("owned_by")
-        engine = ENGINES.get(str(owner))
+        first = next(iter(models.values()), {})
+        engine = ENGINES.get(str(first.get("owned_by")))
         root = url.removesuffix("/v1")
         parameters, context = None, next(filter(None, map(entry.get, CONTEXT_FIELDS)), None)
         if engine == "llama.cpp":  # serves its one model under any name
-            parameters = _mapping((entry or next(iter(models.values()))).get("meta")).get("n_params")
+            parameters = _mapping((entry or first).get("meta")).get("n_params")
             context = _mapping(ask(f"{root}/props").get("default_generation_settings")).get("n_ctx")
         elif engine == "Ollama":
             shown = ask(f"{root}/api/show", {"model": name})
@@ -86,7 +88,7 @@ def discover(url: str, name: str | None, key: str | None, place: Place) -> Serve
             configured = re.search(r"num_ctx\s+(\d+)", str(shown.get("parameters")))
             context = running[0].get("context_length") if running else configured and int(configured[1])
             context = context or OLLAMA_CONTEXT
-    return Served(url, name, engine, _count(parameters), _count(context))
+    return Served(url, name, engine, _count(parameters), _count(context), ours=first.get("tags") == [TAG])
 
 
 def _listed(response: Any) -> dict[str, dict[str, Any]]:

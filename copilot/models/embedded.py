@@ -11,6 +11,8 @@ from pathlib import Path
 from copilot.errors import ModelError
 
 KEY_VARIABLE = "FINCOPILOT_EMBEDDED_KEY"
+# Marks our own server, whose llama.cpp is built with llguidance. A build without it aborts on such a grammar.
+TAG = "fincopilot"
 
 
 class Embedded:

@@ -44,4 +44,5 @@ class Backend(Protocol):
     def allowance(self, request: Request) -> tuple[int, int]:
         """The most input and output tokens that the request may take."""
 
-    async def complete(self, request: Request, limit: int, on_chunk: OnText | None) -> Completion: ...
+    async def complete(self, request: Request, limit: int, on_draft: OnText | None) -> Completion:
+        """`on_draft` is given the whole reply so far, as it grows. After a retry it starts again."""

@@ -19,13 +19,14 @@ class ContextOverflow(ModelError):
 KINDS: list[tuple[Kind, tuple[int, ...], str]] = [
     ("quota", (402,), r"insufficient_quota|exceeded your current quota|credit balance|billing_hard_limit"),
     ("key", (401,), r"AuthenticationError|invalid.api.key|api.key not valid|incorrect api key"),
+    ("busy", (429,), r"RateLimitError"),
     ("overflow", (413,), r"ContextOverflow|context.(length|size|window)|prompt is too long|exceed_context"),
     ("model", (), r"model_not_found|model [^ ]+ (does not exist|not found)|(unknown|invalid) model|not a valid model"),
     ("denied", (403,), r"PermissionDenied"),
     # llama.cpp reports a schema that it cannot use as a server error.
     ("refused", (400, 404, 405, 415, 422, 501), r"NotImplementedError|InvalidRequestError|grammar|schema conversion"),
     ("unreachable", (), r"ConnectTimeout"),
-    ("busy", (408, 409, 429, *range(500, 600)), r"RateLimitError|ModelAPIError|IncompleteStream|overloaded"),
+    ("busy", (408, 409, *range(500, 600)), r"ModelAPIError|server_error|IncompleteStream|overloaded"),
     ("timeout", (), r"Timeout"),
     ("unreachable", (), r"ConnectionError|ConnectError|ReadError|RemoteProtocolError"),
 ]

@@ -105,11 +105,10 @@ class FirstString:
 
     def __init__(self, on_text: OnText) -> None:
         self._on_text = on_text
-        self._raw = self._shown = ""
+        self._shown = ""
 
-    def __call__(self, chunk: str) -> None:
-        self._raw += chunk
-        _, brace, rest = _THOUGHT.sub("", self._raw).partition("{")
+    def __call__(self, draft: str) -> None:
+        _, brace, rest = _THOUGHT.sub("", draft).partition("{")
         try:
             value = from_json(brace + rest, allow_partial="trailing-strings")
         except ValueError:

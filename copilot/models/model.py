@@ -45,8 +45,8 @@ class Model:
         asked = replace(request, messages=messages)
         fault = ""
         for attempt in range(self.profile.repairs + 1):
-            on_chunk = FirstString(on_text) if on_text and attempt == 0 else None
-            completion = await self._exchange(asked, budget, on_exchange, on_chunk)
+            on_draft = FirstString(on_text) if on_text and attempt == 0 else None
+            completion = await self._exchange(asked, budget, on_exchange, on_draft)
             # Mending loses the end of a reply, so a fast model first gets more room. A local one takes minutes.
             if completion.cut_off and attempt == 0 and not self.local:
                 asked = replace(asked, max_tokens=2 * asked.max_tokens)
@@ -65,7 +65,7 @@ class Model:
         )
 
     async def _exchange(
-        self, request: Request, budget: Budget, on_exchange: Callable[[Exchange], None] | None, on_chunk: OnText | None
+        self, request: Request, budget: Budget, on_exchange: Callable[[Exchange], None] | None, on_draft: OnText | None
     ) -> Completion:
         prompt, most = self._backend.allowance(request)
         most = min(most, self.profile.context_tokens - prompt)
@@ -76,7 +76,7 @@ class Model:
                 self.gate(self.name) if self.gate else nullcontext(),
             ):
                 started = time.monotonic()
-                completion = await self._backend.complete(request, limit, on_chunk)
+                completion = await self._backend.complete(request, limit, on_draft)
                 cost = self._price(completion.input_tokens, completion.output_tokens, completion.cached_tokens)
                 budget.charge(completion.input_tokens, completion.output_tokens, cost)
         except TimeoutError:

@@ -48,6 +48,12 @@ def plain(schema: Schema, without: frozenset[str] = frozenset()) -> Schema:
     return _rewrite(schema, fit)
 
 
+def one_line_grammar(schema: Schema) -> str:
+    """In llguidance's notation. Small models indent their JSON where they may, which can double its tokens."""
+    options = {"whitespace_pattern": " ?", "lenient": True}
+    return "%llguidance {}\nstart: %json " + json.dumps({**schema, "x-guidance": options})
+
+
 def as_object(schema: Schema) -> Schema:
     if "anyOf" not in schema and "oneOf" not in schema:
         return schema

@@ -47,7 +47,7 @@ class ScriptedModel(Model):
     def allowance(self, request: Request) -> tuple[int, int]:
         return estimate_prompt(request.messages), request.max_tokens
 
-    async def complete(self, request: Request, limit: int, on_chunk: OnText | None) -> Completion:
+    async def complete(self, request: Request, limit: int, on_draft: OnText | None) -> Completion:
         self.requests.append(request)
         reply = self._script.next(request)
         await asyncio.sleep(self._latency)
@@ -56,7 +56,7 @@ class ScriptedModel(Model):
         if isinstance(reply, BaseException):
             raise reply
         text = reply if isinstance(reply, str) else json.dumps(reply)
-        if on_chunk:
+        if on_draft:
             for start in range(0, len(text), 16):
-                on_chunk(text[start : start + 16])
+                on_draft(text[: start + 16])
         return Completion(text, estimate_prompt(request.messages), min(limit, estimate_tokens(text)))

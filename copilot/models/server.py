@@ -18,7 +18,7 @@ from typing import Any
 
 from copilot.errors import ModelError
 from copilot.models import weights
-from copilot.models.embedded import KEY_VARIABLE
+from copilot.models.embedded import KEY_VARIABLE, TAG
 
 CONTEXT_TOKENS = 16_384  # newer models allow far more, at gigabytes of memory that our prompts never use
 PROMPT_CACHE_MIB = 2048
@@ -34,6 +34,7 @@ def serve(file: Path, *, port: int, context_tokens: int | None, cache_mib: int, 
     params = xllamacpp.CommonParams()
     params.model.path = str(file)
     params.model_alias = {file.stem}
+    params.model_tags = {TAG}
     params.hostnames = ["127.0.0.1"]
     params.port = port
     params.api_keys = [key] if (key := os.environ.get(KEY_VARIABLE)) else []
