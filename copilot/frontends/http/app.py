@@ -1,0 +1,82 @@
+"""Puts the page, the API and the Workspace agent behind one guard."""
+
+import mimetypes
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from copilot.api import Copilot
+from copilot.errors import CopilotError, UsageError
+from copilot.frontends.http import routes, workspace
+from copilot.frontends.http.desk import Desk
+from copilot.frontends.http.guard import Guard, checked_origin, checked_token
+
+STATIC = Path(__file__).parent / "static"
+
+
+def create_app(
+    copilot: Copilot, *, token: str | None = None, origins: Sequence[str] | None = None, max_runs: int | None = None
+) -> FastAPI:
+    """An ASGI app for one process. What is not given comes from the copilot's settings. The caller closes it."""
+    settings = copilot._settings
+    token = checked_token(token or settings.token)
+    allowed = [checked_origin(origin) for origin in (settings.origins if origins is None else origins)]
+    desk = Desk(copilot, settings.max_runs if max_runs is None else max_runs)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await desk.stop_all()
+
+    app = FastAPI(
+        title="fincopilot",
+        summary="Financial questions answered from OpenBB data, every figure traced.",
+        version="1",
+        openapi_url=f"{routes.PREFIX}/openapi.json",
+        docs_url=None,  # FastAPI's viewers load their scripts from another site
+        redoc_url=None,
+        lifespan=lifespan,
+        exception_handlers={CopilotError: _explain_error, RequestValidationError: _explain_invalid},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.desk = desk
+    app.include_router(routes.router)
+    app.include_router(workspace.router)
+
+    # Some Windows registries call scripts plain text, and a browser then refuses to run them.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/static", StaticFiles(directory=STATIC), name="static")
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(STATIC / "index.html")
+
+    app.add_middleware(Guard, token=token, origins=allowed)
+    # Outside the guard: a preflight carries no token, and an allowed site must be able to read a refusal.
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=allowed,
+        allow_methods=["GET", "POST"],
+        allow_headers=["*"],
+        allow_credentials=True,
+        allow_private_network=True,
+        expose_headers=["Retry-After", "Content-Disposition"],
+    )
+    return app
+
+
+async def _explain_error(_: Request, error: CopilotError) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 400 if isinstance(error, UsageError) else 500)
+
+
+async def _explain_invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    """One sentence, like every other refusal, and without the input, which may hold a key."""
+    faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]]
+    detail = f"{'; '.join(faults)}. {routes.PREFIX}/openapi.json describes each request; a body is application/json."
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, 422)

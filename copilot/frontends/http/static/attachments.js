@@ -1,0 +1,73 @@
+// Attached files. They go with every question until they are removed or a new conversation begins.
+
+import * as api from "./api.js";
+import { announce, byId, complain, fill, make } from "./dom.js";
+
+let files = [];
+
+/** The ids, once every upload has ended. */
+export async function attachedIds() {
+  await Promise.all(files.map((file) => file.arrived));
+  return files.map((file) => file.id);
+}
+
+export function clearAttachments() {
+  keep([]);
+}
+
+function keep(kept) {
+  files = kept;
+  const chip = (file) => {
+    const remove = () => {
+      keep(files.filter((other) => other !== file));
+      byId("question").focus();
+    };
+    return make(
+      "li",
+      file.name,
+      make("span.soft", ` · ${file.kind ?? "uploading…"}`),
+      make("button.icon", { type: "button", "aria-label": `Remove ${file.name}`, click: remove }, "✕"),
+    );
+  };
+  fill(byId("files"), files.map(chip));
+}
+
+function attach(chosen, limit) {
+  complain(null);
+  for (const source of chosen) {
+    // Said here, since a browser that is refused in mid-upload reports only a broken connection.
+    if (source.size > limit) {
+      complain(new Error(`${source.name} is larger than ${limit / 2 ** 20} MB, which is the limit. Split it.`));
+      continue;
+    }
+    const file = { name: source.name };
+    file.arrived = api.upload(source).then((upload) => {
+      Object.assign(file, upload);
+      keep(files);
+      announce(`Attached ${file.name}`);
+    });
+    file.arrived.catch((error) => {
+      keep(files.filter((other) => other !== file));
+      complain(error);
+    });
+    keep([...files, file]);
+  }
+}
+
+export function startAttachments({ file_types, max_file_bytes }) {
+  const picker = byId("picker");
+  picker.accept = file_types.join(",");
+  byId("attach").onclick = () => picker.click();
+  picker.onchange = () => {
+    attach(picker.files, max_file_bytes);
+    picker.value = "";
+  };
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    addEventListener(type, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      document.body.classList.toggle("dropping", type === "dragover");
+      if (type === "drop") attach(event.dataTransfer.files, max_file_bytes);
+    });
+  }
+}

@@ -1,0 +1,48 @@
+// Small helpers. Text from a user, a vendor or a model only ever becomes a text node.
+
+export const byId = (id) => document.getElementById(id);
+export const sidebarCovers = matchMedia("(width < 1200px)");
+export const evidenceCovers = matchMedia("(width < 820px)");
+
+/** `make("p.soft", {title: "…"}, "text", child)`; the attributes are optional, and empty children are left out. */
+export function make(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.classList.add(...classes);
+  if (children[0]?.constructor === Object) {
+    for (const [name, value] of Object.entries(children.shift())) {
+      if (typeof value === "function") element.addEventListener(name, value);
+      else if (value != null) element.setAttribute(name, value);
+    }
+  }
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+/** A link only for a web address: a vendor could name any scheme. */
+export function link(url, text) {
+  return /^https?:\/\//i.test(url ?? "") ? make("a", { href: url, target: "_blank", rel: "noreferrer" }, text) : text;
+}
+
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const joined = (...parts) => parts.filter(Boolean).join(" · ");
+export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function duration(seconds) {
+  const whole = Math.max(0, Math.round(seconds));
+  return whole < 60 ? `${whole} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
+}
+
+export function announce(text) {
+  byId("announcer").textContent = text;
+}
+
+export function complain(error) {
+  byId("problem").textContent = error?.message ?? "";
+  byId("problem").hidden = !error;
+}
