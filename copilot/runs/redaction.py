@@ -20,6 +20,11 @@ _SECRET_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@|[?&][\w-]*(?:key|token|se
 _PLAIN_WORD = re.compile(r"[a-z]{,11}")
 
 
+def _looks_like_a_key(value: str) -> bool:
+    a_place = value.startswith("/") and os.path.exists(value)  # noqa: PTH110 (Path.exists raises on a long key)
+    return len(value) >= len(MARK) and not _PLAIN_WORD.fullmatch(value) and not a_place
+
+
 class Redactor:
     """Masks the keys that this process knows. A mask is as long as its key, so figures keep their places."""
 
@@ -27,7 +32,7 @@ class Redactor:
         variables = {**os.environ, **credentials()}
         found = {value.strip() for name, value in variables.items() if _SECRET_NAME.search(name)}
         found |= {"".join(match) for value in variables.values() for match in _SECRET_IN_URL.findall(value)}
-        keys = {key for key in found if len(key) >= len(MARK) and not _PLAIN_WORD.fullmatch(key)}
+        keys = set(filter(_looks_like_a_key, found))
         self._keys = sorted(keys | {quote(key, safe="", errors="replace") for key in keys}, key=len, reverse=True)
 
     def text(self, text: str) -> str:

@@ -23,7 +23,7 @@ OWNERS = ("for_symbol", "symbol")
 NUMERIC_KEYS = ("strike", "fiscal_year", "calendar_year", "year")
 KEY_CHARACTERS = 80
 _ARITHMETIC = (
-    *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Call, ast.Name, ast.Constant, ast.Load),
+    *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Call, ast.Name, ast.Constant, ast.List, ast.Load),
     *(ast.operator, ast.unaryop, ast.Subscript, ast.Slice, ast.IfExp, ast.Compare, ast.cmpop),
 )
 

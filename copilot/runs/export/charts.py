@@ -10,9 +10,10 @@ _PNG = b"\x89PNG\r\n\x1a\n"
 
 def pictures(answer: Answer, folder: Path | None) -> dict[str, bytes]:
     """By each chart's path. Only a PNG file inside the run's folder counts, whatever a path says."""
+    if folder is None:
+        return {}
     found = {}
-    for chart in answer.charts if folder else ():
-        assert folder
+    for chart in answer.charts:
         file = (folder / chart.path).resolve()
         if file.is_relative_to(folder.resolve()) and file.is_file() and (data := file.read_bytes()).startswith(_PNG):
             found[chart.path] = data

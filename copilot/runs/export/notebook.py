@@ -42,8 +42,8 @@ import pandas as pd"""
 INTRODUCTION = """\
 ## Working it out again
 
-The cells below get the data and calculate each traced figure, with no language model. They need `openbb`, `pandas` and \
-`pyarrow`, and `duckdb` for SQL. Vendors revise their data and quotes move, so a live figure may differ; with \
+The cells below get the data and calculate each traced figure, with no language model. They need `openbb`, `pandas`
+and `pyarrow`, and `duckdb` for SQL. Vendors revise their data and quotes move, so a live figure may differ; with
 `OFFLINE = True` the tables are those that the run stored, and every figure must agree."""
 
 Cell = dict[str, Any]
