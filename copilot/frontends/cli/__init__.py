@@ -11,6 +11,7 @@ import typer
 from copilot.errors import CopilotError, UsageError
 from copilot.frontends.cli import output, stopping
 from copilot.frontends.cli.app import app
+from copilot.frontends.records import no_answer
 
 __all__ = ["main"]
 
@@ -35,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             message, status = _explained(error)
             output.complain(message)
             if _promises_an_answer(arguments):
-                output.print_json(output.no_answer(message))
+                output.print_json(no_answer(message))
         if status == stopping.INTERRUPTED:
             stopping.leave()
     sys.exit(status or 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shlex
 import sys
 from collections.abc import AsyncGenerator, Iterator
@@ -15,6 +14,7 @@ from copilot.events import Event, ModelReplied, RunFinished, RunStarted
 from copilot.frontends.cli import output, stopping
 from copilot.frontends.cli.output import counted, one_line, printable
 from copilot.frontends.cli.progress import Plan, watching
+from copilot.frontends.records import answer_json, no_answer
 from copilot.models import Budget, Usage
 from copilot.settings import Settings
 from tools_index.home import home_folder
@@ -22,52 +22,56 @@ from tools_index.home import home_folder
 
 def follow(events: AsyncGenerator[Event], settings: Settings, as_json: bool) -> int:
     """Shows the run as it goes, then its answer. Gives the exit status."""
-    run = Followed(events, settings)
+    run = Followed(settings)
     try:
-        answer = stopping.run(run.to_the_end())
+        answer = stopping.run(run.to_the_end(events))
     except KeyboardInterrupt:
-        output.note(run.stopped_note())
+        output.note(run.unfinished("The run was stopped."))
         if as_json:
-            output.print_json(run.stopped_json())
+            output.print_json(run.unfinished_json("The run was stopped."))
         raise
     print_answer(answer, settings.home, as_json)
     return int(answer.status == "unanswered")
 
 
 class Followed:
-    def __init__(self, events: AsyncGenerator[Event], settings: Settings) -> None:
-        self._events, self._settings = events, settings
+    """A run, as far as its events have told of it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.plan = Plan()
+        self._settings = settings
         self._run_id = ""
-        self._plan = Plan()
         self._spent = Budget()
 
-    async def to_the_end(self) -> Answer:
-        with watching(self._plan, self._settings.verbose) as show:
-            async with aclosing(self._events):
-                async for event in self._events:
-                    self._plan.take(event)
+    def take(self, event: Event) -> None:
+        self.plan.take(event)
+        if isinstance(event, RunStarted):
+            self._run_id = event.run_id
+        elif isinstance(event, ModelReplied):
+            self._spent.charge(event.exchange.input_tokens, event.exchange.output_tokens, event.exchange.cost_usd)
+
+    async def to_the_end(self, events: AsyncGenerator[Event]) -> Answer:
+        with watching(self.plan, self._settings.verbose) as show:
+            async with aclosing(events):
+                async for event in events:
+                    self.take(event)
                     show(event)
-                    if isinstance(event, RunStarted):
-                        self._run_id = event.run_id
-                    elif isinstance(event, ModelReplied):
-                        exchange = event.exchange
-                        self._spent.charge(exchange.input_tokens, exchange.output_tokens, exchange.cost_usd)
-                    elif isinstance(event, RunFinished):
+                    if isinstance(event, RunFinished):
                         answer = event.answer
         return answer
 
-    def stopped_note(self) -> str:
+    def unfinished(self, cause: str) -> str:
         if not self._run_id:
-            return "Stopped."
+            return cause
         home = self._settings.home
         where = "" if home == home_folder() else f" --home {shlex.quote(str(home))}"
-        return f"Stopped. Finished work is saved. To go on: fincopilot runs resume {self._run_id}{where}"
+        return f"{cause} Its finished subtasks are saved. To go on: fincopilot runs resume {self._run_id}{where}"
 
-    def stopped_json(self) -> dict[str, Any]:
-        steps = self._plan.steps.values()
+    def unfinished_json(self, cause: str) -> dict[str, Any]:
+        steps = self.plan.steps.values()
         subtasks = [step.subtask.model_dump() | {"tools": step.tools, "status": step.status} for step in steps]
         known = {"subtasks": subtasks, "usage": self._spent.usage.model_dump()}
-        return output.no_answer(self.stopped_note(), self._run_id) | known
+        return no_answer(self.unfinished(cause), self._run_id) | known
 
 
 def print_answer(answer: Answer, home: Path, as_json: bool) -> None:
@@ -82,14 +86,6 @@ def print_answer(answer: Answer, home: Path, as_json: bool) -> None:
     else:
         lists = [f"{title}\n" + "\n".join(lines) for title, lines in _appendices(answer, home) if lines]
         output.say("\n\n".join([answer.answer, *lists, summary(answer)]))
-
-
-def answer_json(answer: Answer) -> dict[str, Any]:
-    record: dict[str, Any] = json.loads(answer.model_dump_json())
-    for figure in record["figures"]:
-        if figure["finding"] in record["findings"]:
-            del figure["finding"]
-    return record
 
 
 def summary(answer: Answer) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from copilot.frontends.cli import questions
+from copilot.frontends.cli import batch, chat, index, questions, runs, services, tools
 
 
 def _print_version(wanted: bool) -> None:
@@ -27,5 +27,9 @@ def fincopilot(
     """An analyst you can audit: financial questions answered from OpenBB data, every figure traced."""
 
 
-for command in (questions.ask, questions.report, questions.research):
+for command in (questions.ask, chat.chat, questions.report, questions.research, batch.batch):
     app.command()(command)
+for command in (services.serve, services.mcp, services.doctor):
+    app.command()(command)
+for name, group in {"tools": tools.app, "index": index.app, "runs": runs.app}.items():
+    app.add_typer(group, name=name)

@@ -50,6 +50,19 @@ OPTIONS: dict[str, dict[str, tuple[Any, str | None, str]]] = {
         "max_tokens": (int, "N", "The most tokens, read and written. Default: 500,000."),
         "timeout": (float, "SECONDS", "The most time. Default: 900 with a hosted model, no limit with a local one."),
     },
+    "Batch": {
+        "database_url": (str, "URL", "A PostgreSQL database, to share the work between machines. Default: SQLite."),
+        "concurrency": (int, "N", "How many rows each worker takes at once. Default: 4."),
+        "model_rate": (float, "N", "The most model requests a minute, of all workers together. Default: no limit."),
+        "vendor_rate": (float, "N", "The most calls a minute to each live vendor, likewise. Default: 120."),
+    },
+    "Server": {
+        "host": (str, "ADDRESS", "Where to listen. Any but loopback, the default, needs a token."),
+        "port": (int, "N", "The port; 0 takes any free one."),
+        "token": (str, "TEXT", "What clients must present. Better set as FINCOPILOT_TOKEN."),
+        "origins": (list[str], "URLS", "Other sites whose pages may call the API, with commas between."),
+        "max_runs": (int, "N", "The most runs at once."),
+    },
     "General": {
         "home": (Path, "DIR", "Where runs, the index and the cache are kept."),
         "verbose": (bool, None, "Log each step to stderr, and show tracebacks."),
@@ -59,7 +72,8 @@ GENERAL = tuple(OPTIONS["General"])
 INDEX = ("embedder", "openbb_python", *GENERAL)
 CATALOGUE = ("sample", "recordings", "tools", "providers", *INDEX)
 CALLS = ("as_of", "refresh", *CATALOGUE)
-EVERY = tuple(name for group in OPTIONS.values() for name in group)
+BATCH, SERVER = tuple(OPTIONS["Batch"]), tuple(OPTIONS["Server"])
+RUN = tuple(name for group in OPTIONS.values() for name in group if name not in BATCH + SERVER)
 
 
 def with_options(*names: str) -> Callable[[Command], Command]:

@@ -71,10 +71,3 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], wrapped
     for row in cells:
         table.add_row(*row)
     console(sys.stdout).print(table)
-
-
-def no_answer(cause: str, run_id: str = "") -> dict[str, Any]:
-    """The object that --json promises, for a run that never began or never ended."""
-    usage = {"model_calls": 0, "input_tokens": 0, "output_tokens": 0, "cost_usd": 0.0, "seconds": 0.0}
-    empty = {"run_id": run_id, "status": "unanswered", "answer": cause, "subtasks": [], "figures": []}
-    return empty | {"gaps": [cause], "usage": usage, "error": cause}

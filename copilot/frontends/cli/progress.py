@@ -69,7 +69,7 @@ class Plan:
 def watching(plan: Plan, verbose: bool) -> Iterator[Callable[[Event], None]]:
     """Gives what to call with each event, once the plan has taken it."""
     if verbose:
-        from copilot.runs import describe
+        from copilot.runs.store import describe
 
         yield lambda event: note(line) if (line := describe(event)) else None
     elif sys.stderr.isatty():
@@ -78,10 +78,10 @@ def watching(plan: Plan, verbose: bool) -> Iterator[Callable[[Event], None]]:
         with live_view(plan):
             yield lambda event: note(event.text) if isinstance(event, events.Notice) else None
     else:
-        yield lambda event: note(line) if (line := _line(plan, event)) else None
+        yield lambda event: note(line) if (line := plain_line(plan, event)) else None
 
 
-def _line(plan: Plan, event: Event) -> str:
+def plain_line(plan: Plan, event: Event) -> str:
     match event:
         case events.Notice():
             return event.text

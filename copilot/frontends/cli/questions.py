@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from copilot.errors import UsageError
-from copilot.frontends.cli.options import EVERY, Json, settings_from, with_options
+from copilot.frontends.cli.options import RUN, Json, settings_from, with_options
 
 Question = Annotated[list[str], typer.Argument(metavar="QUESTION", help="In plain words; up to 2,000 characters.")]
 Period = Annotated[
@@ -24,13 +24,13 @@ RolesFile = Annotated[
 _ROLE_FILE = 'Write each as [[roles]], then name = "…", brief = "…" and, if you wish, tools = ["…"].'
 
 
-@with_options(*EVERY)
+@with_options(*RUN)
 def ask(question: Question, as_json: Json = False, **options: Any) -> int:
     """Answer a question from data, with every figure traced."""
     return _answer(" ".join(question), as_json, options)
 
 
-@with_options(*EVERY)
+@with_options(*RUN)
 def report(
     company: Annotated[list[str], typer.Argument(metavar="COMPANY", help="Its name or ticker.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets report.md, report.html, charts/ and data/.")],
@@ -50,7 +50,7 @@ def report(
     return _answer(" ".join(company), as_json, options, workflow="report", out=out, **arguments)
 
 
-@with_options(*EVERY)
+@with_options(*RUN)
 def research(
     question: Question,
     max_questions: Annotated[

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, NoReturn, TypeVar
@@ -52,15 +52,26 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     return result
 
 
-def leave() -> NoReturn:
+def in_thread(work: Callable[[], T]) -> T:
+    """Waits for work that Ctrl-C cannot reach, in a way that it can."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(1).submit(work).result()
+
+
+def end_children() -> None:
     import psutil
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     children = psutil.Process().children(recursive=True)
     for child in children:
         with suppress(psutil.Error):
             child.kill()
     psutil.wait_procs(children, timeout=2)
+
+
+def leave() -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    end_children()
     with suppress(OSError):
         if sys.stderr.isatty():
             sys.stderr.write("\x1b[?25h")  # a progress bar in another thread may have hidden the cursor

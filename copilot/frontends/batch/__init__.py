@@ -1,0 +1,1 @@
+"""Many questions or reports, on DBOS queues, under one budget."""

@@ -1,0 +1,179 @@
+"""Answering the rows that DBOS hands to this process."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import logging
+import secrets
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+from dbos import DBOS, WorkflowSerializationFormat
+
+from copilot.answer import Answer
+from copilot.api import Copilot
+from copilot.errors import BudgetSpent, CopilotError
+from copilot.frontends.batch import database
+from copilot.frontends.batch.ledger import Ledger
+from copilot.frontends.batch.limits import SharedBudget
+from copilot.frontends.batch.orders import Result, Terms
+from copilot.frontends.records import answer_json
+from copilot.runs.store import Store
+from copilot.settings import Settings
+
+BEAT_SECONDS = 2.0
+IDLE_SECONDS = 120.0  # after which a batch's model and provider processes are let go
+MOST_TRIES = 4  # of a row whose workers keep dying, since the row itself may be what kills them
+RECORDED = ("run_id", "status", "answer", "subtasks", "figures", "gaps", "usage", "sources", "error")
+
+log = logging.getLogger(__name__)
+
+
+@DBOS.workflow(name="row", max_recovery_attempts=MOST_TRIES, serialization_type=WorkflowSerializationFormat.PORTABLE)
+async def answer_row(terms: dict[str, Any], question: str) -> dict[str, Any]:
+    return (await Worker.of_this_process.answer(Terms(**terms), question)).model_dump()
+
+
+@dataclass
+class _Desk:
+    """What the rows of one submission share on this worker."""
+
+    copilot: Copilot
+    budget: SharedBudget
+    rows: int = 0
+    used: float = field(default_factory=time.monotonic)
+
+    def close(self) -> None:
+        self.copilot.close()
+        self.budget.close()
+
+
+class Worker:
+    of_this_process: ClassVar[Worker]  # DBOS calls a plain function, and runs once in a process
+
+    def __init__(self, name: str, ledger: Ledger, settings: Settings, say: Callable[[str], None]) -> None:
+        self._name, self._ledger, self._settings, self._say = name, ledger, settings, say
+        self._desks: dict[str, _Desk] = {}
+        self._lock = threading.Lock()
+        self._leaving = threading.Event()
+        self._slots = asyncio.Semaphore(settings.concurrency) if settings.concurrency else nullcontext()
+
+    @contextmanager
+    def on_duty(self) -> Iterator[None]:
+        Worker.of_this_process = self
+        self._ledger.beat(self._name)
+        pulse = threading.Thread(target=self._beat, daemon=True)
+        pulse.start()
+        try:
+            yield
+        finally:
+            self._leaving.set()
+            pulse.join(BEAT_SECONDS)
+            self._close_desks(lambda desk: True)
+            with suppress(sa.exc.SQLAlchemyError):
+                self._ledger.sign_off(self._name)
+
+    async def answer(self, terms: Terms, question: str) -> Result:
+        try:
+            async with self._slots:
+                result = await self._answer(terms, question)
+        except CopilotError as error:
+            result = Result.failed(str(error))
+        except Exception as error:
+            log.debug("a row broke off", exc_info=True)
+            result = Result.failed(f"Internal error ({type(error).__name__}: {error}). --verbose shows where.")
+        if self._leaving.is_set():
+            # Its model and providers were stopped under it. Left unfinished, the row goes to another worker.
+            await asyncio.Event().wait()
+        if terms.submitter != self._name:
+            self._say(f"{result.record['status']}: {result.record['error'] or question}")
+        return result
+
+    async def _answer(self, terms: Terms, question: str) -> Result:
+        desk = await asyncio.to_thread(self._take_desk, terms)
+        try:
+            desk.budget.check()
+            if terms.workflow == "ask":
+                answer, report = await desk.copilot.aask(question), b""
+            else:
+                answer, report = await _report(desk.copilot, question, terms.arguments)
+        finally:
+            with self._lock:
+                desk.rows, desk.used = desk.rows - 1, time.monotonic()
+        away = terms.submitter != self._name
+        run = await asyncio.to_thread(Store(self._settings.home).pack, answer.run_id) if away else b""
+        return Result(
+            record=_record(answer),
+            settled=not answer.error and (answer.status == "answered" or not _is_spent(desk.budget)),
+            run=base64.b64encode(run).decode(),
+            report=base64.b64encode(report).decode(),
+        )
+
+    def _take_desk(self, terms: Terms) -> _Desk:
+        key = terms.model_dump_json()
+        with self._lock:
+            if self._leaving.is_set():
+                raise CopilotError("The worker is stopping.")
+            if key not in self._desks:
+                budget = SharedBudget(self._ledger, terms, self._name)
+                copilot = Copilot(**terms.options_on(self._settings), _gate=budget.gate, _budget=budget)
+                self._desks[key] = _Desk(copilot, budget)
+            self._desks[key].rows += 1
+            return self._desks[key]
+
+    def _close_desks(self, chosen: Callable[[_Desk], bool]) -> None:
+        with self._lock:
+            desks = [self._desks.pop(key) for key, desk in list(self._desks.items()) if chosen(desk)]
+        for desk in desks:
+            desk.close()
+
+    def _beat(self) -> None:
+        while not self._leaving.wait(BEAT_SECONDS):
+            with suppress(sa.exc.SQLAlchemyError):  # the database may come back
+                self._ledger.beat(self._name)
+            self._close_desks(lambda desk: not desk.rows and time.monotonic() - desk.used > IDLE_SECONDS)
+
+
+def work(settings: Settings, say: Callable[[str], None]) -> None:
+    """Takes rows of any batch in the database, until interrupted."""
+    name = f"worker-{secrets.token_hex(4)}"
+    with (
+        database.connected(database.parse_url(settings.database_url or "")) as engine,
+        Worker(name, Ledger(engine), settings, say).on_duty(),
+        database.queues(engine, name, None, settings.verbose),
+    ):
+        say(f"{name} is waiting for rows (Ctrl-C stops it)")
+        threading.Event().wait()
+
+
+async def _report(copilot: Copilot, company: str, arguments: dict[str, Any]) -> tuple[Answer, bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch, "report")
+        answer = await copilot.aask(company, workflow="report", out=out, **arguments)
+        if not answer.files:
+            return answer, b""
+        return answer, Path(await asyncio.to_thread(shutil.make_archive, str(out), "zip", out)).read_bytes()
+
+
+def _record(answer: Answer) -> dict[str, Any]:
+    whole = answer_json(answer)
+    for figure in whole["figures"]:
+        figure.pop("finding", None)
+    return {key: whole[key] for key in RECORDED}
+
+
+def _is_spent(budget: SharedBudget) -> bool:
+    try:
+        budget.check()
+    except BudgetSpent:
+        return True
+    return False

@@ -1,0 +1,166 @@
+"""`batch`: a file of questions, or one question or report for each company of a watchlist."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from copilot.errors import UsageError
+from copilot.frontends.cli import output
+from copilot.frontends.cli.options import BATCH, RUN, settings_from, with_options
+from copilot.frontends.cli.output import counted, one_line
+from copilot.frontends.cli.questions import Benchmark, Period, Roles, RolesFile, read_roles
+
+if TYPE_CHECKING:
+    from copilot.frontends.batch.submit import Batch
+
+Record = dict[str, Any]
+
+
+@with_options(*RUN, *BATCH)
+def batch(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="FILE", help="Questions or a watchlist: text, CSV, xlsx, JSONL or Parquet.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A .jsonl, .csv or .xlsx. Default: stdout.")] = None,
+    format: Annotated[
+        Literal["jsonl", "csv", "xlsx"] | None,
+        typer.Option(metavar="KIND", help="jsonl, csv or xlsx. Default: the ending of --out, or else jsonl."),
+    ] = None,
+    question: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Ask this for each company, which takes the place of {company}.")
+    ] = None,
+    reports: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report on each company here.")] = None,
+    column: Annotated[str | None, typer.Option(metavar="NAME", help="The column to read from FILE.")] = None,
+    period: Period = None,
+    benchmark: Benchmark = None,
+    role: Roles = None,
+    roles: RolesFile = None,
+    worker: Annotated[bool, typer.Option("--worker", help="Take rows from --database-url until stopped.")] = False,
+    submit_only: Annotated[bool, typer.Option("--submit-only", help="Leave every row to the workers.")] = False,
+    **options: Any,
+) -> int:
+    """Answer a file of questions, or ask or report over a watchlist, under one budget."""
+    settings = settings_from(options)
+    arguments = {"period": period, "benchmark": benchmark, "roles": read_roles(role, roles)}
+    misuses = {
+        "Give a FILE of questions or companies, or --worker, but not both.": worker == bool(file),
+        "--worker and --submit-only need --database-url.": (worker or submit_only) and not settings.database_url,
+        "Give --question or --reports, but not both.": question and reports,
+        "--period, --benchmark, --role and --roles need --reports.": any(arguments.values()) and not reports,
+    }
+    if misuse := next((text for text, applies in misuses.items() if applies), None):
+        raise UsageError(misuse)
+    if not file:
+        from copilot.frontends.batch.worker import work
+
+        work(settings, lambda text: output.note(one_line(text, 300)))
+        return 0
+
+    from copilot.frontends.batch.orders import PLACEHOLDER, rows_of
+    from copilot.frontends.batch.rows import read_entries
+
+    if question is not None and not PLACEHOLDER.search(question):
+        raise UsageError('--question needs {company} where the name goes, as in "What is the revenue of {company}?"')
+    template = "{company}" if reports else question
+    rows = rows_of(read_entries(file, companies=bool(template), column=column), template)
+    write = _writer(file, out, format)
+    if reports:
+        reports.mkdir(parents=True, exist_ok=True)
+    from copilot import Copilot
+    from copilot.frontends.batch.submit import Batch
+
+    Copilot(**options).close()  # a model that is misnamed is said once, not in every row
+    return _run(Batch(rows, settings, reports, arguments if reports else {}), write, works=not submit_only)
+
+
+def _run(batch: Batch, write: Callable[[list[Record]], None], works: bool) -> int:
+    began = time.monotonic()
+
+    def deliver() -> None:
+        write([record for _, record in sorted(batch.records.items())])
+
+    try:
+        with _progress(len(batch.rows)) as advance:
+            batch.run(advance, deliver, output.note, works=works)
+    except KeyboardInterrupt:
+        if batch.records:
+            deliver()
+        output.note(f"Stopped after {len(batch.records):,} of {len(batch.rows):,} rows. The same command goes on.")
+        raise
+    records = list(batch.records.values())
+    output.note(_summary(records, time.monotonic() - began))
+    if batch.unsettled:
+        cut = f"An error or the budget cut {counted(batch.unsettled, 'row')} short."
+        output.note(f"{cut} Mend the cause and run the command again: only those are asked anew.")
+    return int(all(record["status"] == "unanswered" for record in records))
+
+
+def _writer(file: Path, out: Path | None, chosen: str | None) -> Callable[[list[Record]], None]:
+    """Whatever could stop the writing is found now, before anything is spent."""
+    from copilot.frontends.batch.sheets import FORMATS
+    from copilot.runs.files import replacing
+
+    kind = chosen or (out.suffix.lower().lstrip(".") if out else "jsonl")
+    if kind not in FORMATS:
+        raise UsageError(f"The name {out} does not tell the format. End it in .jsonl, .csv or .xlsx, or give --format.")
+    if not out and kind == "xlsx":
+        raise UsageError("--format xlsx needs --out FILE.")
+    if out:
+        if out.is_dir() or (out.exists() and out.samefile(file)):
+            raise UsageError(f"--out {out} is {'a folder' if out.is_dir() else 'the input'}. Name another file.")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out.parent).close()
+
+    def write(records: list[Record]) -> None:
+        if out:
+            with replacing(out) as draft:
+                draft.write_bytes(FORMATS[kind](records))
+        else:
+            output.say(FORMATS[kind](records).decode("utf-8-sig").rstrip())
+
+    return write
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[Record], None]]:
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = output.console(sys.stderr)
+    columns = [*Progress.get_default_columns(), MofNCompleteColumn()]
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not sys.stderr.isatty())
+    task = bar.add_task("Rows", total=total)
+
+    def advance(record: Record) -> None:
+        bar.advance(task)
+        trouble = f" ({one_line(record['gaps'][0], 200)})" if record["gaps"] else ""
+        line = f"row {record['row']} {record['status']}: {one_line(record['question'], 80)}{trouble}"
+        if bar.disable:
+            output.note(f"[{bar.tasks[0].completed:.0f}/{total}] {line}")
+        elif trouble:
+            console.print(line)
+        if bar.finished:
+            bar.stop()  # before the results, which may go to the same terminal
+
+    with bar:
+        yield advance
+
+
+def _summary(records: list[Record], seconds: float) -> str:
+    from copilot.frontends.cli.answers import spending
+    from copilot.models import Usage
+
+    usages = [record["usage"] for record in records]
+    costs = [usage["cost_usd"] for usage in usages]
+    counts = {name: sum(usage[name] for usage in usages) for name in ("model_calls", "input_tokens", "output_tokens")}
+    usage = Usage(**counts, cost_usd=None if None in costs else sum(costs), seconds=seconds)
+    tally = ", ".join(f"{count:,} {status}" for status, count in sorted(Counter(r["status"] for r in records).items()))
+    return f"{counted(len(records), 'row')}: {tally} · {spending(usage)}"

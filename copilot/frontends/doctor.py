@@ -1,0 +1,137 @@
+"""What is set up, what is wrong, and the remedy. Nothing is built, downloaded or paid for."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import platform
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Literal
+
+from dotenv import find_dotenv
+
+from copilot.errors import CopilotError
+from copilot.models import Models, weights
+from copilot.models.choice import choose
+from copilot.settings import Settings, config_file
+from tools_index import ToolError, ToolIndex, index_status
+from tools_index.catalogue.installation import Installation
+from tools_index.keys import credentials
+
+LITTLE_SPACE = 2**30
+WHERE_KEYS_GO = "in the environment, in .env, or in ~/.openbb_platform/user_settings.json"
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    state: Literal["ok", "note", "wrong"]
+    finding: str
+    remedy: str = ""
+
+
+def examine(load_settings: Callable[[], Settings]) -> list[Check]:
+    checks = [Check("fincopilot", "ok", f"{version('fincopilot')}, on Python {platform.python_version()}")]
+    try:
+        settings = load_settings()
+    except CopilotError as error:
+        remedy = f"Correct the flag, the FINCOPILOT_ variable, .env or {config_file()}."
+        return [*checks, Check("Settings", "wrong", str(error), remedy)]
+    parts = {"Settings": _files, "Home": _home, "OpenBB": _openbb, "Model": _model, "Web search": _web}
+    for subject, part in parts.items():
+        try:
+            for check in part(settings):
+                checks.append(check)
+        except (CopilotError, ToolError) as error:  # each of these names its remedy
+            checks.append(Check(subject, "wrong", str(error)))
+    return checks
+
+
+def _files(settings: Settings) -> Iterator[Check]:
+    read = [str(file) for file in (find_dotenv(usecwd=True), config_file().is_file() and config_file()) if file]
+    yield Check("Settings", "ok", f"read {' and '.join(read)}" if read else f"no .env, and no {config_file()}")
+
+
+def _home(settings: Settings) -> Iterator[Check]:
+    remedy = "Set FINCOPILOT_HOME to a folder that can be written and has room."
+    nearest = next(folder for folder in (settings.home, *settings.home.absolute().parents) if folder.exists())
+    try:
+        with tempfile.TemporaryFile(dir=nearest) as probe:
+            probe.write(b"x")
+    except OSError as error:
+        yield Check("Home", "wrong", f"{settings.home} cannot be written: {error.strerror}", remedy)
+        return
+    free = shutil.disk_usage(nearest).free
+    finding = f"{settings.home}, with {free / 2**30:.1f} GB free"
+    short = Check("Home", "note", finding, "Make room, for instance with `fincopilot runs prune --keep 100`.")
+    yield short if free < LITTLE_SPACE else Check("Home", "ok", finding)
+
+
+def _openbb(settings: Settings) -> Iterator[Check]:
+    installation = Installation.find(settings.openbb_python)
+    providers = sorted(name for group, name, *_ in installation.fingerprint if group == "openbb_provider_extension")
+    own = "" if settings.openbb_python else f"{version('openbb')}, "
+    finding = f"{own}core {installation.core_version}, {len(providers)} providers, in {installation.environment}"
+    yield Check("OpenBB", "ok", finding)
+
+    place = settings.model_dump(include={"home", "embedder", "openbb_python"})
+    status = index_status(**place)
+    if status.state == "current":
+        yield Check("Index", "ok", f"current: {status.tools:,} tools, {status.usable:,} usable; {status.embedder}")
+    else:
+        remedy = "The next question mends that in a minute or two; `fincopilot index update` does it now."
+        yield Check("Index", "wrong" if status.state == "damaged" else "note", f"{status.reason}.", remedy)
+    for problem in status.problems:
+        yield Check("Index", "wrong", problem, "Reinstall or remove that extension, then `fincopilot index update`.")
+
+    if status.state == "current":
+        yield from _keys(ToolIndex.load(**place, tools=settings.tools, providers=settings.providers))
+    else:
+        stems = tuple(f"{name.rpartition('_')[2]}_" for name in providers)
+        found = ", ".join(sorted(name.upper() for name in credentials() if name.startswith(stems))) or "none"
+        yield Check("Keys", "note", f"set: {found}. Which providers need one is known once the index is built.")
+
+
+def _keys(index: ToolIndex) -> Iterator[Check]:
+    have = {name.upper() for name in credentials()}
+    needs: dict[str, set[str]] = {}
+    for tool in map(index.get, index):
+        for provider in index.allowed(tool) if tool.kind != "analytics" else ():
+            needs.setdefault(provider.name, set()).update(provider.keys)
+    yield Check("Keys", "ok", f"none needed for {', '.join(sorted(name for name in needs if not needs[name]))}")
+    for name, keys in sorted(needs.items()):
+        if missing := " and ".join(sorted(keys - have)):
+            yield Check("Keys", "note", f"{name} has no key", f"To use it, set {missing} {WHERE_KEYS_GO}.")
+        elif keys:
+            yield Check("Keys", "ok", f"{name} has its key ({', '.join(sorted(keys))})")
+
+
+def _model(settings: Settings) -> Iterator[Check]:
+    with closing(Models(settings)) as models:
+        notes = []
+        for spec, start in (
+            (settings.model, models.worker),
+            (settings.planner_model or settings.model, models.planner),
+        ):
+            choice = choose(spec, settings.base_url, "")
+            if choice.kind != "embedded":
+                asyncio.run(start())  # asks a server what it serves; sends no prompt
+            elif file := weights.on_disk(choice.name):
+                weights.obtain(str(file), print)
+            elif choice.name.endswith(".gguf") and choice.name.count("/") != 2:
+                raise CopilotError(f"There is no file {choice.name}. Name another with --model local:FILE.gguf.")
+            else:
+                notes.append("The first question downloads it. For a hosted model set OPENAI_API_KEY, or --base-url.")
+        yield Check("Model", "note" if notes else "ok", models.describe(), *notes[:1])
+
+
+def _web(settings: Settings) -> Iterator[Check]:
+    if os.environ.get("PERPLEXITY_API_KEY", "").strip():
+        yield Check("Web search", "ok", "through Perplexity")
+    else:
+        yield Check("Web search", "note", "off; OpenBB's news and filings serve", "To use it, set PERPLEXITY_API_KEY.")
