@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from pydantic import BaseModel
 
@@ -76,11 +76,16 @@ class Budget:
             await asyncio.sleep(_WAIT_SECONDS)
         limit, held = granted
         try:
-            yield limit
+            async with self._chain[-1].admit(*held):
+                yield limit
         finally:
             with _LOCK:
                 for budget in self._chain:
                     budget._held.remove(held)
+
+    def admit(self, tokens: int, cost: float) -> AbstractAsyncContextManager[object]:
+        """Entered on the outermost budget around each call. One that spans processes may wait here, or refuse."""
+        return nullcontext()
 
     def charge(self, input_tokens: int, output_tokens: int, cost: float | None) -> None:
         with _LOCK:

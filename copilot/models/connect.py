@@ -2,6 +2,8 @@
 
 import os
 import re
+import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +24,7 @@ from copilot.settings import Settings
 OPENAI_URL = "https://api.openai.com/v1"
 SERVER_KEY = "FINCOPILOT_API_KEY"
 # The longest wait for one reply. A model on a few cores takes minutes to read a long prompt.
-HOSTED_PATIENCE, LOCAL_PATIENCE = 300.0, 1_800.0
+HOSTED_PATIENCE, LOCAL_PATIENCE, ENGINE_PATIENCE = 300.0, 600.0, 1_800.0
 GRAMMAR = Dialect(strict=False, enforces=True, thinking_switch=True)
 
 
@@ -74,7 +76,7 @@ def server_model(name: str | None, url: str, settings: Settings) -> Model:
     return Model(served.name, profile, backend, local=local, price=price)
 
 
-def embedded_model(process: Embedded, settings: Settings, notice: Any) -> Model:
+def embedded_model(process: Embedded, settings: Settings, notice: Callable[[str], None]) -> Model:
     import langchain_openai  # noqa: F401  (takes seconds, and so does the child's start)
 
     place = Place("of the embedded model", advice="It may have run out of memory. Ask again to restart it.")
@@ -155,7 +157,7 @@ def _server_chat(served: Served, key: str | None, place: Place) -> Chat:
     dialect = replace(GRAMMAR, one_line=served.ours) if served.engine else Dialect()
     if reasons(served.name):
         dialect = replace(dialect, reasons=True, temperature=bool(served.engine))
-    patience = LOCAL_PATIENCE if served.engine or is_loopback(served.url) else HOSTED_PATIENCE
+    patience = ENGINE_PATIENCE if served.engine else LOCAL_PATIENCE if is_loopback(served.url) else HOSTED_PATIENCE
 
     def build() -> Any:
         return _openai_chat(served.name, served.url, key)
@@ -169,6 +171,8 @@ def _openai_chat(name: str, url: str, key: str | None) -> Any:
     from langchain_openai import ChatOpenAI
     from pydantic import SecretStr
 
+    # LangChain's advice on a refused schema is what `Chat` then does by itself.
+    warnings.filterwarnings("ignore", ".*OpenAI's structured output feature", module="langchain_openai")
     return ChatOpenAI(
         model=name,
         base_url=url,

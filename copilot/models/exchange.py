@@ -36,6 +36,7 @@ class Exchange(BaseModel):
     output_tokens: int
     cost_usd: float | None
     seconds: float
+    cut_off: bool = False
 
 
 class Backend(Protocol):

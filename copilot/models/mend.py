@@ -35,7 +35,7 @@ def read_object(text: str, schema: Schema) -> dict[str, Any]:
 
 def is_json(text: str) -> bool:
     with suppress(ValueError):
-        return isinstance(from_json(text), dict)
+        return isinstance(from_json(text.encode(errors="replace")), dict)
     return False
 
 
@@ -110,7 +110,7 @@ class FirstString:
     def __call__(self, draft: str) -> None:
         _, brace, rest = _THOUGHT.sub("", draft).partition("{")
         try:
-            value = from_json(brace + rest, allow_partial="trailing-strings")
+            value = from_json((brace + rest).encode(errors="replace"), allow_partial="trailing-strings")
         except ValueError:
             return
         fields = value[WRAPPER] if isinstance(value.get(WRAPPER), dict) else value

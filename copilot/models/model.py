@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from copilot.errors import BadReply
 from copilot.models.budget import Budget
 from copilot.models.exchange import Backend, Completion, Exchange, Message, OnText, Request
+from copilot.models.faults import ContextOverflow
 from copilot.models.mend import FirstString, read_object
 from copilot.models.prices import Price, unknown
 from copilot.models.profiles import Profile
@@ -46,7 +47,12 @@ class Model:
         fault = ""
         for attempt in range(self.profile.repairs + 1):
             on_draft = FirstString(on_text) if on_text and attempt == 0 else None
-            completion = await self._exchange(asked, budget, on_exchange, on_draft)
+            try:
+                completion = await self._exchange(asked, budget, on_exchange, on_draft)
+            except ContextOverflow:
+                if not fault:
+                    raise
+                break  # only the repair does not fit
             # Mending loses the end of a reply, so a fast model first gets more room. A local one takes minutes.
             if completion.cut_off and attempt == 0 and not self.local:
                 asked = replace(asked, max_tokens=2 * asked.max_tokens)
@@ -73,7 +79,7 @@ class Model:
             async with (
                 asyncio.timeout(budget.seconds_left) as clock,
                 budget.reserve(prompt, request.max_tokens, most, self._price) as limit,
-                self.gate(self.name) if self.gate else nullcontext(),
+                self.gate(f"model:{self.name}") if self.gate else nullcontext(),
             ):
                 started = time.monotonic()
                 completion = await self._backend.complete(request, limit, on_draft)
@@ -93,6 +99,7 @@ class Model:
                     reply=completion.text,
                     input_tokens=completion.input_tokens,
                     output_tokens=completion.output_tokens,
+                    cut_off=completion.cut_off,
                     cost_usd=cost,
                     seconds=round(time.monotonic() - started, 3),
                 )

@@ -2,10 +2,12 @@
 
 import re
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from copilot.errors import ModelError
 
@@ -36,18 +38,12 @@ def on_disk(source: str) -> Path | None:
     if _is_file(source):
         file = Path(source).expanduser()
         return file if file.is_file() else None
-    from huggingface_hub import snapshot_download
-
     repo, name = _split(source)
     if not name and _converted(repo).is_file():
         return _converted(repo)
-    with suppress(OSError, ValueError):
-        folder = Path(snapshot_download(repo, local_files_only=True, allow_patterns=[]))
-        present = [file.relative_to(folder).as_posix() for file in folder.rglob("*.gguf")]
-        parts = _parts(name or _choose(present))
-        if parts and set(parts) <= set(present):
-            return folder / parts[0]
-    return None
+    folder, present = _downloaded(repo)
+    parts = _parts(name or _choose(present))
+    return folder / parts[0] if parts and set(parts) <= set(present) else None
 
 
 def obtain(source: str, notice: Notice) -> Path:
@@ -80,11 +76,11 @@ def _default(notice: Notice) -> Path:
 
 
 def _download(repo: str, name: str, notice: Notice) -> Path:
-    sizes = _listing(repo)
-    if name and name not in sizes:
+    files = _listing(repo)
+    if name and name not in files:
         raise Unavailable(f"{repo} has no file {name}. Check the name, or leave it out to have one chosen.")
-    if parts := _parts(name or _choose(list(sizes))):
-        return _fetch(repo, {part: sizes.get(part, 0) for part in parts}, notice) / parts[0]
+    if parts := _parts(name or _choose(files)):
+        return _fetch(repo, parts, notice) / parts[0]
 
     from filelock import FileLock
 
@@ -95,11 +91,11 @@ def _download(repo: str, name: str, notice: Notice) -> Path:
     with FileLock(target.with_suffix(".lock")):
         if target.is_file():  # another process made it while this one waited
             return target
-        small = {file: size for file, size in sizes.items() if re.fullmatch(r"[\w.-]+\.(json|txt|jinja)", file)}
-        large = {file: size for file, size in sizes.items() if re.fullmatch(r"model[\w.-]*\.safetensors", file)}
+        small = [file for file in files if re.fullmatch(r"[\w.-]+\.(json|txt|jinja)", file)]
+        large = [file for file in files if re.fullmatch(r"model[\w.-]*\.safetensors", file)]
         if not large:
             raise ModelError(f"{repo} has neither a GGUF file nor safetensors weights. Name a GGUF repository.")
-        word_splitter(_fetch(repo, small, lambda _: None), repo)
+        word_splitter(_fetch(repo, small, None), repo)
         folder = _fetch(repo, large, notice)
         notice(f"Converting {repo} for llama.cpp. This happens once.")
         partial = target.with_suffix(".partial")
@@ -111,36 +107,63 @@ def _download(repo: str, name: str, notice: Notice) -> Path:
     return target
 
 
-def _listing(repo: str) -> dict[str, int]:
+def _listing(repo: str) -> list[str]:
     from huggingface_hub import HfApi
 
     try:
-        files = HfApi().model_info(repo, files_metadata=True, timeout=HUB_TIMEOUT_SECONDS).siblings or []
+        return [file.rfilename for file in HfApi().model_info(repo, timeout=HUB_TIMEOUT_SECONDS).siblings or []]
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        if any(file.endswith(".safetensors") for file in _downloaded(repo)[1]):
+            return _downloaded(repo)[1]
         raise _unavailable(repo, error) from error
-    return {file.rfilename: file.size or 0 for file in files}
 
 
-def _fetch(repo: str, sizes: dict[str, int], notice: Notice) -> Path:
-    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.utils import disable_progress_bars, enable_progress_bars
+def _downloaded(repo: str) -> tuple[Path, list[str]]:
+    from huggingface_hub import snapshot_download
 
-    missing = sum(size for name, size in sizes.items() if not isinstance(try_to_load_from_cache(repo, name), str))
-    if missing:
-        cache = Path(constants.HF_HUB_CACHE)
-        cache.mkdir(parents=True, exist_ok=True)
-        if shutil.disk_usage(cache).free < missing:
-            raise ModelError(f"{repo} needs {missing / 1e9:.1f} GB in {cache}. Free some space, or set HF_HOME.")
-        notice(f"Downloading {repo} ({missing / 1e9:.2f} GB) to {cache}. This happens once.")
-    folder = Path()
-    for name, size in sizes.items():
-        if not constants.HF_HUB_DISABLE_PROGRESS_BARS:
-            enable_progress_bars() if size > 10_000_000 else disable_progress_bars()
-        try:
-            folder = Path(hf_hub_download(repo, name)).parents[name.count("/")]
-        except Exception as error:
-            raise _unavailable(repo, error) from error
+    with suppress(OSError, ValueError):
+        folder = Path(snapshot_download(repo, local_files_only=True, allow_patterns=[]))
+        return folder, [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
+    return Path(), []
+
+
+def _fetch(repo: str, names: list[str], notice: Notice | None) -> Path:
+    """The folder that holds the files. With `notice` they are large, and their size and progress are shown."""
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    folder, present = _downloaded(repo)
+    if set(names) <= set(present):
+        return folder
+    cache = Path(constants.HF_HUB_CACHE)
+    cache.mkdir(parents=True, exist_ok=True)
+    try:
+        if notice:
+            urls = [hf_hub_url(repo, name) for name in names if name not in present]
+            size = sum(get_hf_file_metadata(url, timeout=HUB_TIMEOUT_SECONDS).size or 0 for url in urls)
+            if shutil.disk_usage(cache).free < size:
+                raise ModelError(f"{repo} needs {size / 1e9:.1f} GB in {cache}. Free some space, or set HF_HOME.")
+            notice(f"Downloading {repo} ({size / 1e9:.2f} GB) to {cache}. This happens once.")
+        for name in names:
+            file = hf_hub_download(repo, name, tqdm_class=_progress_bar(shown=bool(notice)))
+            folder = Path(file).parents[name.count("/")]
+    except ModelError:
+        raise
+    except Exception as error:
+        raise _unavailable(repo, error) from error
     return folder
+
+
+def _progress_bar(shown: bool) -> Any:
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            # Also into a pipe or a log, where minutes of silence would look like a hang; but seldom.
+            interval = 0.2 if sys.stderr.isatty() else 10
+            options.pop("name", None)
+            super().__init__(*args, **options | {"disable": not shown, "mininterval": interval})
+
+    return Bar
 
 
 def _unavailable(repo: str, error: Exception) -> Unavailable:

@@ -265,6 +265,11 @@ async def test_a_prompt_that_is_too_long_points_to_the_option(either):
     assert len(server.bodies) == 1
 
 
+async def test_a_repair_that_does_not_fit_is_a_bad_reply(serve):
+    with pytest.raises(BadReply, match="text: Field required"):
+        await ask(at(serve({"other": "word " * 100}, context=50)))
+
+
 async def test_an_unreachable_server_is_named_without_its_password():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -307,7 +312,7 @@ async def test_the_gate_is_entered_around_each_request(serve):
         seen.append((name, len(server.requests) - before))
 
     await ask(Models(Settings(base_url=server.url), gate=gate))
-    assert seen == [("test-model", 1)] * 2
+    assert seen == [("model:test-model", 1)] * 2
 
 
 async def test_cached_replies_cost_no_request_and_count_their_tokens(serve, monkeypatch, tmp_path):

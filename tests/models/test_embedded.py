@@ -1,0 +1,219 @@
+"""The embedded model, offline: a tiny model with random weights goes through the real converter and llama.cpp."""
+
+import asyncio
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import gguf
+import huggingface_hub
+import ml_dtypes
+import numpy as np
+import psutil
+import pytest
+from safetensors.numpy import save_file
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+from copilot.errors import ModelError
+from copilot.models import Budget, Models, Request, convert, weights
+from copilot.settings import Settings
+
+TEMPLATE = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"  # noqa: E501
+SCHEMA = {"type": "object", "properties": {"pick": {"enum": ["up", "down"]}}, "required": ["pick"]}
+RULES = "Follow these rules with care. " * 25
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    tokenizer = Tokenizer(models.BPE())
+    steps = [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    specials, alphabet = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"], pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(special_tokens=specials, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator([RULES], trainer)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE}))
+    config = {"model_type": "llama", "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
+    config |= {"num_attention_heads": 2, "num_key_value_heads": 2, "max_position_embeddings": 2048}
+    config |= {"rms_norm_eps": 1e-5, "rope_theta": 10_000, "bos_token_id": 1, "eos_token_id": 2}
+    (folder / "config.json").write_text(json.dumps(config))
+    matrices = [f"self_attn.{x}_proj" for x in "qkvo"] + [f"mlp.{x}_proj" for x in ("gate", "up", "down")]
+    shapes = {"embed_tokens": (tokenizer.get_vocab_size(), 64), "norm": (64,)}
+    shapes |= {f"layers.0.{name}": (64, 64) for name in matrices}
+    shapes |= {f"layers.0.{name}_layernorm": (64,) for name in ("input", "post_attention")}
+    random = np.random.default_rng(0)
+    tensors = {f"model.{k}.weight": random.normal(size=v).astype(ml_dtypes.bfloat16) for k, v in shapes.items()}
+    tensors["model.layers.0.self_attn.q_proj.weight"][:] = np.arange(64)[:, None]
+    save_file(tensors, folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tiny(source):
+    convert.convert(source, "some/tiny", source.parent / "tiny.gguf")
+    return source.parent / "tiny.gguf"
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    for name in ("HF_ASSETS_CACHE", "HF_HUB_CACHE"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+        monkeypatch.setattr(huggingface_hub.constants, name, str(tmp_path / name))
+    return tmp_path
+
+
+@pytest.fixture
+def hub(source, cache, monkeypatch):
+    """Only the fallback can be downloaded. Gives the repositories that were asked for."""
+    asked = []
+
+    def listing(repo):
+        asked.append(repo)
+        if repo != weights.FALLBACK:
+            raise weights.Unavailable(repo)
+        return [file.name for file in source.iterdir()]
+
+    monkeypatch.setattr(weights, "_listing", listing)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda repo, name, **_: source / name)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url, **_: SimpleNamespace(size=30_000_000))
+    return asked
+
+
+@pytest.fixture
+def start():
+    started = []
+    yield lambda model: started.append(Models(Settings(model=model))) or started[-1]
+    for each in started:
+        each.close()
+
+
+def servers(parent=None):
+    children = psutil.Process(parent).children()
+    return [c for c in children if c.status() != psutil.STATUS_ZOMBIE and "copilot.models.server" in c.cmdline()]
+
+
+async def pick(chosen):
+    """How many tokens of the prompt the server did not have to read."""
+    model = await chosen.worker()
+    request = Request("agent", [("system", RULES), ("user", "Which?")], SCHEMA, 40)
+    completion = await model._backend.complete(request, 40, None)
+    assert json.loads(completion.text)["pick"] in ("up", "down")
+    assert "\n" not in completion.text
+    return completion.cached_tokens
+
+
+def test_conversion_pairs_the_halves_of_each_rotary_head(tiny):
+    tensor = next(tensor for tensor in gguf.GGUFReader(tiny).tensors if tensor.name == "blk.0.attn_q.weight")
+    rows = gguf.dequantize(tensor.data, tensor.tensor_type)[:, 0].round().tolist()
+    assert (rows[:4], rows[32:36]) == ([0, 16, 1, 17], [32, 48, 33, 49])
+
+
+def test_without_the_default_the_fallback_is_converted_once_and_the_user_is_told(hub):
+    first, second = [], []
+    with ThreadPoolExecutor(2) as pool:
+        (file,) = set(pool.map(weights.obtain, ["", ""], [first.append] * 2))
+    assert sum("Converting" in notice for notice in first) == 1
+    assert any("Downloading" in notice and "0.03 GB" in notice for notice in first)
+
+    hub.clear()
+    assert weights.obtain("", second.append) == file
+    assert hub == []
+    assert "could not be downloaded" in second[0]
+    assert weights.FALLBACK in second[0]
+
+
+def test_an_interrupted_conversion_leaves_no_model_behind(hub, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(gguf, "quantize", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            weights.obtain("", print)
+    assert weights.on_disk("") is None
+    assert weights.obtain("", print).stat().st_size > 40_000
+
+
+@pytest.fixture
+def snapshot(cache):
+    repo = cache / "HF_HUB_CACHE" / "models--some--repo"
+    snapshot = repo / "snapshots" / ("a" * 40)
+    snapshot.mkdir(parents=True)
+    (repo / "refs").mkdir()
+    (repo / "refs" / "main").write_text(snapshot.name)
+    return snapshot
+
+
+async def test_downloaded_safetensors_are_converted_without_the_network(source, snapshot, start):
+    shutil.copytree(source, snapshot, dirs_exist_ok=True)
+    assert (await start("local:some/repo").worker()).name == "repo-Q8_0"
+
+
+def test_a_downloaded_repository_is_used_without_the_network(tiny, snapshot, hub):
+    for name in ("a-F16.gguf", "a-Q4_K_M.gguf", "a-mmproj-Q4_K_M.gguf"):
+        shutil.copy(tiny, snapshot / name)
+    assert weights.obtain("some/repo", print).name == "a-Q4_K_M.gguf"
+    assert weights.obtain("some/repo/a-F16.gguf", print).name == "a-F16.gguf"
+    assert hub == []
+
+
+async def test_the_model_runs_quietly_once_restarts_if_it_dies_and_stops_on_close(tiny, start, capfd):
+    chosen, budget = start(f"local:{tiny}"), Budget(max_cost=0)
+    planner, worker = await asyncio.gather(chosen.planner(), chosen.worker())
+    request = Request("agent", [("user", "Which?")], SCHEMA, 40)
+    assert (await worker.reply(request, dict, budget=budget))["pick"] in ("up", "down")
+    assert (planner, worker.profile.name, worker.profile.context_tokens) == (worker, "small", 2048)
+    assert budget.usage.cost_usd == 0.0
+
+    (server,) = servers()
+    server.kill()
+    with pytest.raises(ModelError, match="embedded model cannot be reached"):
+        await worker.reply(request, dict, budget=budget)
+    await pick(chosen)
+    chosen.close()
+    assert servers() == []
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_instructions_read_in_one_run_are_not_read_again_in_the_next(tiny, start, cache):
+    await pick(start(f"local:{tiny}"))
+    (state,) = cache.rglob("*.state")
+    written = state.stat().st_ino
+    assert await pick(start(f"local:{tiny}")) > 150
+    assert state.stat().st_ino == written
+
+    state.write_bytes(state.read_bytes()[:2000])
+    assert await pick(start(f"local:{tiny}")) == 0
+    assert not state.exists()
+
+
+def test_the_model_ends_when_its_parent_is_killed(tiny):
+    code = (
+        "import sys; from copilot.models.embedded import Embedded;"
+        "child = Embedded(sys.argv[1], None); print(child.wait(print), flush=True); input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, tiny], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline().startswith(b"http://127.0.0.1:")
+        (server,) = servers(parent.pid)
+        parent.kill()
+    _, alive = psutil.wait_procs([server], timeout=10)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [(None, "no model file"), (b"<html>", "not a GGUF model"), (b"GGUF\x03\0\0\0", "cannot load")],
+)
+async def test_a_bad_model_file_is_named(start, tmp_path, content, words):
+    if content:
+        (tmp_path / "bad.gguf").write_bytes(content)
+    with pytest.raises(ModelError, match=words):
+        await start(f"local:{tmp_path / 'bad.gguf'}").worker()
+    assert servers() == []
+
+
+async def test_with_no_network_and_nothing_downloaded_the_other_ways_are_named(start):
+    with pytest.raises(ModelError, match=r"could not be downloaded.*local:FILE\.gguf.*--base-url"):
+        await start(None).worker()
