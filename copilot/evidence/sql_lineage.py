@@ -199,7 +199,7 @@ class _Tracer:
 
     def rows(self, scope: Scope) -> Lineage:
         """Where a scope's rows come from, for counts and ranks."""
-        sources = scope.set_operation_scopes or [source for _, source in scope.selected_sources.values()]
+        sources: list[Any] = scope.set_operation_scopes or [source for _, source in scope.selected_sources.values()]
         parts = [
             self.rows(source)
             if isinstance(source, Scope)

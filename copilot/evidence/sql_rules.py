@@ -51,19 +51,19 @@ def _unrepeatable(node: object) -> bool:
 
 def tables_read(query: exp.Query, known: list[str]) -> list[str]:
     """The stored tables that the query reads. A CTE is none, even where it takes a stored table's name."""
-    stored = {name.lower(): name for name in known}
-    ctes = {cte.alias for cte in query.find_all(exp.CTE)}
-    for table in query.find_all(exp.Table):
-        if table.db or table.name not in stored.keys() | ctes:
-            raise QueryError(
-                f"There is no table {table.sql('duckdb')[:80]}, and files and table functions cannot be read. "
-                f"The tables are: {', '.join(known) or 'none yet'}."
-            )
     try:
         scopes = traverse_scope(query)
         names = _reached(scopes[-1], set()) if scopes else set()
     except SqlglotError as error:
         raise QueryError(f"{error}. Give each table in the query an alias of its own.") from None
+    # A CTE that is never used may name any table: a stored query is run again with only those that it reads.
+    unknown = names - {name.lower() for name in known}
+    for table in query.find_all(exp.Table):
+        if table.db or not isinstance(table.this, exp.Identifier) or table.name in unknown:
+            raise QueryError(
+                f"There is no table {table.sql('duckdb')[:80]}, and files and table functions cannot be read. "
+                f"The tables are: {', '.join(known) or 'none yet'}."
+            )
     return [name for name in known if name.lower() in names]
 
 

@@ -30,6 +30,7 @@ SETTINGS: dict[str, Any] = {
 LOCKS = (
     "SET TimeZone = 'UTC'",
     "SET ieee_floating_point_ops = false",  # dividing by zero must never give an infinite figure
+    "SET error_on_division_by_zero = false",  # but an empty cell, so that one such row spoils no other
     "SET enable_external_access = false",
     "SET lock_configuration = true",
     "BEGIN TRANSACTION READ ONLY",

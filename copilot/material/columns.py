@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from copilot.material import headers
 from copilot.material.files import Unreadable
-from copilot.material.grid import Grid, shown
+from copilot.material.grid import TERM, Grid, shown
 from copilot.material.spellings import EXACT, Amount, Moment, is_missing, read_amount, read_moment
 
 SAMPLE = 200  # distinct values that decide what a column is meant to hold
@@ -36,13 +36,14 @@ class _Column:
     distinct: pa.Array = None
     values: list[Any] = field(default_factory=list)  # an Amount or Moment for each distinct cell; None if missing
     shows: set[str] = field(default_factory=set)  # decimal marks or date orders that some cell can only be read by
+    strays: list[str] = field(default_factory=list)  # cells that are not of the column's kind
 
     def pairs(self) -> Iterator[tuple[str, Any]]:
         return zip(self.distinct.to_pylist(), self.values, strict=True)
 
 
 def type_columns(grid: Grid, names: list[str], *, delimiter: str | None) -> list[tuple[pa.Field, pa.Array]]:
-    """Each column, typed; one in several currencies is followed by a column that names them."""
+    """Each column, typed; one with several currencies or stray words is followed by a column that keeps them."""
     columns = [_Column(*parts) for parts in zip(names, grid.headers, grid.columns, strict=True)]
     for column in columns:
         _read(column, grid, delimiter)
@@ -52,8 +53,15 @@ def type_columns(grid: Grid, names: list[str], *, delimiter: str | None) -> list
         if column.kind == "number":
             done += _numbers(column, grid, names, shows, delimiter)
         else:
-            typed = _dates(column, grid, shows) if column.kind == "date" else _words(column.cells)
+            typed = _dates(column, grid, shows) if column.kind == "date" else _words(column)
             done.append((pa.field(column.name, typed.type), typed))
+        if column.strays:
+            # Left as text, the column would sort 9 above 10.
+            beside = headers.sql_names([*names, f"{column.name}_as_written"])[-1]
+            more = f", like {len(column.strays) - 1:,} more there" if len(column.strays) > 1 else ""
+            stray = _where(column, grid, column.strays[0])
+            grid.notes.append(f"{stray} is no {column.kind} and counts as empty{more}. Correct it to have it counted.")
+            done.append((pa.field(beside, pa.string()), pc.utf8_ltrim(column.cells, EXACT)))
     return done
 
 
@@ -78,14 +86,13 @@ def _read(column: _Column, grid: Grid, delimiter: str | None) -> None:
     for kind, read in (("date", read_moment), ("number", read_amount)):
         if not sample or sum(read(cell) is not None for cell in sample) < len(sample) / 2:
             continue
-        values: list[Any] = []
-        for cell in distinct.to_pylist():
-            values.append(read(cell))
-            if values[-1] is None and not is_missing(cell):
-                grid.notes.append(f"{_where(column, grid, cell)} is no {kind}, so the whole column is kept as text.")
-                return
+        written = distinct.to_pylist()
+        values: list[Any] = [read(cell) for cell in written]
+        strays = [cell for cell, value in zip(written, values, strict=True) if not value and not is_missing(cell)]
+        if strays and (headers.KEY.search(column.name) or len(strays) > len(written) / 2):
+            return
         if not _only_looks_so(column, kind, sample, [value for value in values if value]):
-            column.kind, column.distinct, column.values = kind, distinct, values
+            column.kind, column.distinct, column.values, column.strays = kind, distinct, values, strays
             column.shows = {next(iter(value.readings)) for value in values if value and len(value.readings) == 1}
         return
 
@@ -93,7 +100,7 @@ def _read(column: _Column, grid: Grid, delimiter: str | None) -> None:
 def _only_looks_so(column: _Column, kind: str, sample: list[str], values: list[Any]) -> bool:
     """3M and 6M are terms, not millions, and 1.2.10 is a paragraph's number."""
     if kind == "number":
-        return all(value.scaled for value in values) and all(re.fullmatch(r"\d{1,2}[MTB]", cell) for cell in sample)
+        return all(value.scaled for value in values) and all(TERM.fullmatch(c) for c in sample if read_amount(c))
     return not headers.DATED.search(column.name) and any(re.fullmatch(r"\d\.\d\d?\.\d\d", cell) for cell in sample)
 
 
@@ -112,8 +119,10 @@ def _settle(column: _Column, table_shows: set[str]) -> str | None:
     return next(iter(choices)) if len(choices) == 1 else None
 
 
-def _words(cells: pa.Array) -> pa.Array:
-    return pc.utf8_lower(cells).cast(pa.bool_()) if _all(cells, "(?i)^(true|false)$") else pc.utf8_ltrim(cells, EXACT)
+def _words(column: _Column) -> pa.Array:
+    if _all(column.cells, "(?i)^(true|false)$") and not headers.IDENTIFIER.search(column.name):
+        return pc.utf8_lower(column.cells).cast(pa.bool_())
+    return pc.utf8_ltrim(column.cells, EXACT)
 
 
 def _dates(column: _Column, grid: Grid, table_shows: set[str]) -> pa.Array:
@@ -123,6 +132,8 @@ def _dates(column: _Column, grid: Grid, table_shows: set[str]) -> pa.Array:
         options = set(value.readings.values())
         if len(options) == 1:
             return options.pop()
+        if value.dotted and not column.shows:
+            return value.readings["day"]
         if order:
             return value.readings[order]
         day, month = (f"{value.readings[first]:%Y-%m-%d}" for first in ("day", "month"))

@@ -99,6 +99,8 @@ def _read_html(path: Path) -> Document:
 
     data = path.read_bytes()
     text, encoding = decode(data)
+    if not text.strip():
+        return Document([])
     # Outside Unicode, the page's own declaration is better than a guess.
     if encoding.startswith("utf") or b"charset" not in data[:2048].lower():
         parser, data = html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True), text.encode()

@@ -62,6 +62,7 @@ def decode(data: bytes) -> tuple[str, str]:
     text = text.rstrip("\x00\x1a")  # padding, and the end-of-file mark of old programs
     if "\x00" in text:
         raise Unreadable("holds binary data, not text. Check that its extension is right")
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text)  # colours, in output saved from a terminal
     return text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n"), encoding
 
 

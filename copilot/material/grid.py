@@ -7,7 +7,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,11 +24,13 @@ HEAD_ROWS = 100  # the header is looked for among these
 FOOT_ROWS = 30
 BATCH_ROWS = 20_000
 BLANKS = " \t\n\xa0\u202f\u200b\u3000"
+# SUM in capitals is a ticker.
 TOTAL = re.compile(
-    r"(?i)((grand|account|portfolio|overall) )?(totals?|sum|summe|gesamt(summe)?|totale|totaal|合計|合计|итого)"
+    r"(?i)((grand|account|portfolio|overall) )?(totals?|(?-i:Sum)|summe|gesamt(summe)?|totale|totaal|合計|合计|итого)"
     r"( (general|général|portfolio))? ?:?"
 )
 SUBTOTAL = r"(?i)^(sub-? ?total|zwischensumme|sous-total)\b"
+TERM = re.compile(r"\d{1,2}[MTB]")  # 3M is three months, or a company
 YEAR = re.compile(rf"{EXACT}?(19|20)\d\d")
 
 
@@ -76,6 +78,7 @@ def find_table(rows: Iterator[Row], *, delimiter: str | None) -> Grid:
     _fill(grid, chain(head[first:], rows), head[at][1], delimiter)
     _drop_foot(grid)
     _drop_subtotals(grid)
+    _refuse_second_table(grid)
     if not grid.lines:
         raise NoTable(f"has a header on {word} {head[at][0]} and no rows under it")
     used = [
@@ -96,7 +99,7 @@ def _filled(cells: list[str]) -> int:
 def _kind(cell: str) -> str:
     if not cell or is_missing(cell):
         return ""
-    return "date" if read_moment(cell) else "number" if read_amount(cell) else "text"
+    return "date" if read_moment(cell) else "number" if read_amount(cell) and not TERM.fullmatch(cell) else "text"
 
 
 def _is_data(cells: list[str], below: list[str]) -> bool:
@@ -147,7 +150,8 @@ def _headers(head: list[Row], at: int) -> tuple[list[str], int]:
     if at + 2 >= len(head) or _any_value(second := head[at + 1][1]) or not _any_value(head[at + 2][1]):
         return top, at + 1
     over_values = [a for a, b in zip(second, head[at + 2][1], strict=False) if _kind(b) == "number"]
-    units = all(len(a) < 20 and ("%" in a or currency_in(a) or SCALED.search(a)) for a in over_values if a)
+    units = all(len(a) < 20 and ("%" in a or currency_in(a) or SCALED.search(a)) for a in over_values if _kind(a))
+    units = units or (not second[0] and _kind(head[at + 2][1][0]) != "")
     parts = "" in top[1 : _extent(second)] and all(over_values)
     if not any(map(_kind, over_values)) or not (units or parts):
         return top, at + 1
@@ -155,7 +159,7 @@ def _headers(head: list[Row], at: int) -> tuple[list[str], int]:
     for place in range(max(len(top), len(second))):
         upper, lower = (cells[place] if place < len(cells) else "" for cells in (top, second))
         group = upper or (group if parts and lower else "")
-        joined.append(shown([group, lower]))
+        joined.append(shown([group, lower if _kind(lower) else ""]))
     return joined, at + 2
 
 
@@ -189,6 +193,7 @@ def _fill(grid: Grid, rows: Iterator[Row], header: list[str], delimiter: str | N
 
 def _text(cells: list[str]) -> pa.Array:
     trimmed = pc.utf8_trim(pa.array(cells, pa.string()), BLANKS)
+    trimmed = pc.replace_substring(trimmed, "\xa0", " ")
     return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
 
 
@@ -207,6 +212,22 @@ def _drop_foot(grid: Grid) -> None:
         labels = "; ".join(shown([next(filter(None, grid.cells(row)))], 60) for row in range(end, min(count, end + 3)))
         grid.notes.append(f"From {grid.place(end)} on, totals and remarks are left out: {labels}")
         grid.columns, grid.lines = [column[:end] for column in grid.columns], grid.lines[:end]
+
+
+def _refuse_second_table(grid: Grid) -> None:
+    """After a gap, words over several columns of values head another table."""
+    if len(grid.lines) < 3:
+        return
+    valued = [place for place, cell in enumerate(grid.cells(0)) if _kind(cell) in ("date", "number")]
+    gaps = (row for row, (before, line) in enumerate(pairwise(grid.lines), 1) if line > before + 1)
+    for start in islice(gaps, HEAD_ROWS) if valued else ():
+        for row in range(start, min(start + 2, len(grid.lines) - 1)):  # it may have a title
+            cells = grid.cells(row)
+            if _filled(cells) > 1 and not _any_value(cells) and any(_kind(cells[place]) for place in valued):
+                raise Unreadable(
+                    f'seems to start another table on {grid.place(row)} ("{shown(cells, 60)}"). '
+                    "Give each table a file or a sheet of its own"
+                )
 
 
 def _drop_subtotals(grid: Grid) -> None:

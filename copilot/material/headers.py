@@ -24,13 +24,14 @@ SIGNS_IN_WORDS = {"%": " pct ", "#": " number ", "&": " and ", "ß": "ss"}
 
 # These are matched against a column's SQL name.
 IDENTIFIER = re.compile(r"(^|_)(symbol|ticker|cusip|isin|sedol|wkn|zip|postcode|phone)s?$")
+KEY = re.compile(r"(^|_)(id|code|number|no|account|reference|security|stock|holding|name)$")
 DATED = re.compile(r"(^|_)(?<!to_)(date|datum|fecha|as_of|expiry)$|^date_")
 PER_SHARE = re.compile(r"(^|_)(price|close|open|high|low|last|bid|ask|nav|eps|kurs|preis|prix|per_share)(_|$)")
 PERCENT = re.compile(r"(^|_)(pct|percent|percentage)(_|$)")
 # Against a header or a title as it is written.
 SCALED = re.compile(
-    r"(?i)(?<![a-z])(thousands?|millions?|billions?|mio|mrd|tsd|mm|mn|bn|[kmb]|[kmt](?:usd|eur)|(?:usd|eur|gbp)[kmb])"
-    r"(?![a-z])|(?<![\d,.])000s?\b"
+    r"(?i)(?<![a-z])(thousands?|millions?|billions?|mio|mrd|tsd|mm|mn|bn|[kmt](?:usd|eur)|(?:usd|eur|gbp)[kmb])"
+    r"(?![a-z])|(?<![\d,.])000s?\b|(?:[$€£(]|usd|eur|gbp)[ _]?[kmb](?![a-z&])|(?<![a-z])[kmb] ?(?:[$€£]|usd|eur|gbp)"
 )
 _CURRENCY = re.compile(rf"(?<![A-Za-z])({CURRENCY}|usd|eur|gbp|chf|jpy|cad|aud)(?![A-Za-z])")
 

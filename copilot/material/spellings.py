@@ -12,6 +12,7 @@ EXACT = "\ue000"
 
 MISSING = frozenset(
     {"-", "--", "---", "–", "—", ".", "..", "...", "?", "na", "n/a", "n.a.", "n.a", "nan", "nat", "null", "none", "nil"}
+    | {"inf", "-inf", "infinity", "-infinity"}
     | {"n/m", "nm", "\\n", "<na>", "#n/a", "#n/a n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
     | {"$-", "$ -", "€ -", "- €", "£-", "£ -"}
 )
@@ -44,7 +45,7 @@ MONTH_NAMES = (
 MONTHS = {name: month for month, names in enumerate(MONTH_NAMES, 1) for name in (*names.split(), names[:3])}
 
 CURRENCY = "|".join(map(re.escape, sorted(CURRENCIES, key=len, reverse=True)))
-_PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_PLAIN_SIGNS = str.maketrans("−–’", "--'")
 _AMOUNT = re.compile(
     rf"(?P<before>[-+( ]*(?P<lead>{CURRENCY})?[-+( ]*)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?:[eE](?P<exponent>[-+]?\d{1,2}))?"
@@ -73,14 +74,22 @@ class Amount(NamedTuple):
 class Moment(NamedTuple):
     readings: dict[str, datetime]  # by what comes first, "day" or "month"
     short_year: bool = False
+    dotted: bool = False  # with points, the day comes first unless the column shows otherwise
 
 
 def is_missing(cell: str) -> bool:
     return " ".join(cell.lower().split()) in MISSING
 
 
+def _plain(cell: str) -> str:
+    """Without wide digits, narrow spaces and typographic signs. A raised footnote mark must not become a digit."""
+    if not cell.isascii() and not re.search("[²³¹\u2070-\u2089]", cell):
+        cell = unicodedata.normalize("NFKC", cell).translate(_PLAIN_SIGNS)
+    return cell.lstrip(EXACT + "'")
+
+
 def read_amount(cell: str) -> Amount | None:
-    match = _AMOUNT.fullmatch(cell.translate(_PLAIN_SIGNS).lstrip(EXACT + "'")) if len(cell) < 50 else None
+    match = _AMOUNT.fullmatch(_plain(cell)) if len(cell) < 50 else None
     if not match:
         return None
     signs = match["before"] + match["after"]
@@ -102,7 +111,7 @@ def read_amount(cell: str) -> Amount | None:
 def read_moment(cell: str) -> Moment | None:
     if len(cell) > 60:
         return None
-    cell = cell.translate(_PLAIN_SIGNS).lstrip("'")
+    cell = _plain(cell)
     clock = _TIME.search(cell)
     day = unicodedata.normalize("NFKD", cell[: clock.start()] if clock else cell).lower()
     day = re.sub(r"[\u0300-\u036f]|(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de) ", "", _WEEKDAY.sub("", day))
@@ -115,12 +124,12 @@ def read_moment(cell: str) -> Moment | None:
         orders = dict.fromkeys(("day", "month"), (first, second, third))
     elif first.isalpha():
         orders = dict.fromkeys(("day", "month"), (third, first, second))
-    elif second.isalpha() or (separator.strip() == "." and int(second) <= 12):  # with points, the day comes first
+    elif second.isalpha():
         orders = dict.fromkeys(("day", "month"), (third, second, first))
     else:
         orders = {"day": (third, second, first), "month": (third, first, second)}
     readings = {order: moment for order, parts in orders.items() if (moment := _moment(*parts, clock))}
-    return Moment(readings, short_year=len(orders["day"][0]) == 2) if readings else None
+    return Moment(readings, len(orders["day"][0]) == 2, separator.strip() == ".") if readings else None
 
 
 def _moment(year: str, month: str, day: str, clock: re.Match[str] | None) -> datetime | None:

@@ -41,6 +41,8 @@ def read_delimited(path: Path) -> tuple[Iterator[Row], str, list[str]]:
         raise Unreadable(f"has more than {MAX_ROWS:,} rows, which is the limit. Split it")
     if re.match(r'\s*(<[!?a-zA-Z][^,;\t]*>\s*[<\n]|\[?\s*\{\s*")', text[:500]):
         raise Unreadable("holds HTML, XML or JSON, not a delimited table. Save it as CSV")
+    if text.startswith("```"):  # copied from a chat
+        text = re.sub(r"\A```\w*|```\s*\Z", "", text)
     if declared := _DECLARED.match(text):
         text, delimiter = text[declared.end() - 1 :], declared[1]
     else:

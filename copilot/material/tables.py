@@ -70,6 +70,10 @@ def _workbook(path: Path) -> list[UserTable]:
         raise
     except Exception as error:  # a damaged workbook fails in the zip, XML or style layer, each in its own way
         raise Unreadable(f"is a damaged workbook ({type(error).__name__}). Save it again as xlsx") from error
+    if any(len(grid.columns) > 1 for grid in grids.values()):
+        for sheet in [sheet for sheet, grid in grids.items() if _only_remarks(grid)]:
+            left_out.append(f'sheet "{sheet}" holds only remarks')
+            del grids[sheet]
     if not grids:
         raise Unreadable(f"holds no table: {'; '.join(left_out) or 'its sheets are empty'}")
     tables = []
@@ -78,6 +82,11 @@ def _workbook(path: Path) -> list[UserTable]:
         tables.append(_typed(grid, f"{path.stem} {sheet}" if len(grids) > 1 else path.stem, path.name, None))
     tables[0].notes.extend(f"{path.name}: Left out, since {cause}." for cause in left_out)
     return tables
+
+
+def _only_remarks(grid: Grid) -> bool:
+    """One column under a phrase, as on a cover sheet. A list of names has a word or two above it."""
+    return len(grid.columns) == 1 and len(grid.headers[0].split()) > 2 and len(grid.lines) < 10
 
 
 def _parquet(path: Path) -> list[UserTable]:

@@ -104,7 +104,7 @@ def test_a_calculation_names_its_stored_columns_and_its_constants(sql, columns, 
 
 def test_only_tables_that_are_really_read_are_listed():
     query = sql_rules.parse("WITH t1 AS (SELECT 1 AS x), idle AS (FROM t3) SELECT x, (SELECT count(*) FROM t2) FROM t1")
-    assert sql_rules.tables_read(query, ["t1", "t2", "t3"]) == ["t2"]
+    assert sql_rules.tables_read(query, ["t1", "t2", "t3"]) == sql_rules.tables_read(query, ["t2"]) == ["t2"]
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_a_wrong_column_is_answered_with_the_right_ones():
 
 
 def test_groups_come_in_a_fixed_order_and_nothing_is_infinite():
-    rows = run_query("SELECT symbol, sum(close) / nullif(0, 0) AS x FROM t1 GROUP BY 1 -- by name", TABLES).rows
+    rows = run_query("SELECT symbol, sum(close) / 0 AS x FROM t1 GROUP BY 1 -- by name", TABLES).rows
     assert rows.to_pydict() == {"symbol": ["ACME", "NA", "ZED"], "x": [None] * 3}
 
 

@@ -50,6 +50,7 @@ def unit(table, name):
         'Ticker,Shares,Cost\nNA,"1,200",$10.50\n\n,,\nZED,35,($2.25)',
         "My holdings, March 2025\nAccount:,12345\n\n" + CLEAN,
         "My holdings,,\n,,\n" + CLEAN + "Total,1235,8.25\n\nPrices are delayed by a day.\n",
+        f"```csv\n{CLEAN}```\n",
         CLEAN + ",1235,8.25\n",
         CLEAN + "Total of holdings,1235,\n",
         CLEAN.replace("ZED", "Subtotal,1200,10.5\nTicker,Shares,Cost\nZED"),
@@ -66,7 +67,7 @@ def test_what_is_left_out_is_said():
     assert notes[0] == "own.csv: Above the header it says: Holdings" and "line 5" in notes[1]
 
 
-@pytest.mark.parametrize("last", ["Total,TOT,9", "Total assets,,9", "Cash,,"])
+@pytest.mark.parametrize("last", ["Total,TOT,9", "Total assets,,9", "Cash,,", "SUM,,3"])
 def test_a_last_row_that_is_data_stays(last):
     assert read(f"name,ticker,n\nAcme,A,1\nZed,Z,2\n{last}\n").rows.num_rows == 3
 
@@ -79,6 +80,8 @@ def test_a_last_row_that_is_data_stays(last):
         (["1.234,5 €", "1.234 €"], [1234.5, 1234]),
         (["$1.2M", "$3bn", "$5k"], [1.2e6, 3e9, 5e3]),
         (["12.3%", "(5 %)", "0"], [0.123, -0.05, 0]),
+        (["１２３４．５", "1\u202f234.5", "inf"], [1234.5, 1234.5, None]),
+        (["01.02.2024", "03.25.2024"], [date(2024, 1, 2), date(2024, 3, 25)]),
         (["007", "12"], ["007", "12"]),
         (["3M", "6M"], ["3M", "6M"]),
         (["NA", "NA"], ["NA", "NA"]),
@@ -109,6 +112,7 @@ def test_a_header_tells_codes_and_dates_from_numbers():
         ("Yield", "5%", {"unit": "fraction"}),
         ("Yield %", "5", {"unit": "percent"}),
         ("Revenue (USD millions)", "5", {}),
+        ("Revenue ($M)", "5", {}),
         ("EUR/USD", "1.1", {}),
     ],
 )
@@ -124,7 +128,9 @@ def test_several_currencies_in_a_column_are_kept_apart():
 
 def test_a_stray_word_is_named_and_nothing_is_lost():
     table = column("1", "2", "ask Bo")
-    assert table.rows["x"].to_pylist() == ["1", "2", "ask Bo"]
+    assert table.rows["x"].to_pylist() == [1, 2, None]
+    assert table.rows["x_as_written"].to_pylist() == ["1", "2", "ask Bo"]
+    assert column("7203", "6758", "ZED", header="Code").rows["code"].to_pylist() == ["7203", "6758", "ZED"]
     assert '"ask Bo" on line 4' in table.notes[0]
 
 
@@ -138,6 +144,7 @@ def test_a_stray_word_is_named_and_nothing_is_lost():
         ("n,x\na,1,200\nb,2,300\n", r"line 2.*quotes"),
         ('n,x\n"a,5\nb,6\n', r"quote on line 2"),
         ("ZED,5\nACME,6\n", "no header"),
+        ("n,x\na,5\nb,6\n\nBonds\nissuer,coupon\nc,4\n", "another table on line 6"),
         ("n,x\n", "no rows"),
         ("", "empty"),
         (b"PK\x03\x04rest", "really a workbook"),
@@ -165,7 +172,8 @@ def test_wrong_missing_and_oversized_files_are_refused(tmp_path, monkeypatch):
 
 def test_years_can_be_headers_and_units_can_have_a_row():
     assert read("Line,2023,2024\nSales,5,6\n").rows.column_names == ["line", "c_2023", "c_2024"]
-    assert read("Name,Value\n,EUR\na,5\nb,6\n").rows.to_pydict() == {"name": ["a", "b"], "value_eur": [5, 6]}
+    assert read("Name,N,Value\n,-,EUR\na,1,5\n").rows.to_pylist() == [{"name": "a", "n": 1, "value_eur": 5}]
+    assert read("Fund,1M,3M\na,5,6\n").rows.column_names == ["fund", "c_1m", "c_3m"]
     assert read("Ticker\nNA\nZED\n").rows.to_pydict() == {"ticker": ["NA", "ZED"]}
 
 
