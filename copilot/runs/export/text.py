@@ -12,6 +12,7 @@ _IMAGE = re.compile(r"!\[[^\]\n]*\]\(<?([^()<>\n]+)>?\)")
 # What a Markdown viewer would run or fetch: tags, images, links to anything but the web, and link definitions.
 _ACTIVE = [
     (re.compile(r"<(?=\S)(?!https?://[^\s<>]+>)"), "&lt;"),
+    (re.compile(r"!\[([^\[\]]*)\]\("), r"!\\[\1]\\("),
     (re.compile(r"!\["), r"!\\["),
     (re.compile(r"\]\((?!https?://)"), r"]\\("),
     (re.compile(r"\]:"), r"]\\:"),
