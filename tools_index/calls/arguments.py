@@ -5,9 +5,11 @@ Every refusal says what would have been accepted, so that a model can correct it
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date, datetime
 from difflib import get_close_matches
 from typing import Any
@@ -105,9 +107,12 @@ def _symbols(items: list[Any]) -> list[Any]:
 
 
 def _table(value: Any) -> Any:
+    if isinstance(value, str):  # a few rows of settings, such as a list of indicators, may be written out
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
     if hasattr(value, "column_names") or (isinstance(value, list) and all(isinstance(row, dict) for row in value)):
         return value
-    raise ValueError("must be a table of rows, such as an earlier call's result")
+    raise ValueError("must be a table of rows, such as an earlier call's result, or a JSON list of objects")
 
 
 def _item(parameter: Parameter, value: Any, bounded: bool) -> Any:

@@ -14,7 +14,7 @@ from tools_index.calls import dates, filings, quirks
 from tools_index.calls.arguments import provider_named, validate
 from tools_index.calls.builtin import SCREENER
 from tools_index.calls.cache import Reply
-from tools_index.calls.failures import combined
+from tools_index.calls.failures import combined, of_providers
 from tools_index.calls.links import Links
 from tools_index.calls.own import call_own_tool
 from tools_index.calls.peers import peers_of
@@ -76,7 +76,7 @@ class Executor:
         tool, arguments = self._index.get(name), dict(arguments)
         if "provider" not in tool.parameters:  # OpenBB's own way to choose one
             provider = arguments.pop("provider", None) or provider
-        errors: list[ToolError] = []
+        errors: dict[str, ToolError] = {}
         short: list[tuple[int, Result]] = []
         candidates = self._candidates(tool, provider, skip)
         for candidate in [p for p in candidates if quirks.covers(p, arguments.get("symbol"))] or candidates:
@@ -85,16 +85,16 @@ class Executor:
                 self._links.check(tool, candidate, checked)
                 lacking, result = await self._from(Request.of(tool, candidate, checked, self.as_of))
             except ToolError as error:
-                errors.append(error)
+                errors[candidate.name] = error
                 continue
             short.append((lacking, result))
             if not lacking:
                 break
         if not short:
-            raise combined(errors)
+            raise of_providers(errors)
         result = min(short, key=lambda attempt: attempt[0])[1]
         self._links.remember(result.rows)
-        return _after(errors, result)
+        return _after(list(errors.values()), result)
 
     def warm(self, providers: Iterable[str]) -> None:
         """Start these providers' workers now, so that they load while something else happens."""
@@ -202,8 +202,8 @@ class Executor:
             from tools_index.sample.serve import FICTIONAL, serve
 
             return Reply(to_table(serve(request.tool.name, request.arguments)), datetime.now(UTC), notes=(FICTIONAL,))
-        if request.tool.kind != "analytics" and not self._vendors.has(name):
-            raise ToolError(f"{name} has no data for {request.subject} offline.", "empty")
+        if request.tool.kind != "analytics" and not self._vendors.may_have(request):
+            raise ToolError(f"{name} has no data for {request.subject}{request.span} offline.", "empty")
         if request.as_of and filings.reads_a_filing(request):
             listing = self._underlying(filings.FILINGS)
             wanted = {"symbol": request.arguments["symbol"], "form_type": filings.FORMS}

@@ -20,7 +20,7 @@ _EXPLANATIONS: dict[str, tuple[Failure, str]] = {
         "Could not reach {provider} for {subject}. Check the network and any proxy, or use --sample to work offline.",
     ),
     "invalid": ("invalid", "Wrong arguments for {tool}. {detail}"),
-    "empty": ("empty", "{provider} has no data for {subject}{where}.{said}"),
+    "empty": ("empty", "{provider} has no data for {subject}{span}{where}.{said}"),
     "not_installed": ("unavailable", "The OpenBB extension {provider} does not load: {detail} Reinstall it."),
     "error": ("unavailable", "{provider} failed on {subject}: {detail}"),
 }
@@ -41,6 +41,7 @@ def explain(request: Request, header: dict[str, Any], *, offline: bool) -> ToolE
         status=header.get("status"),
         http=f" (HTTP {header['status']})" if header.get("status") else "",
         key_advice=f"Check {keys}, and that its plan covers this data." if keys else "It may be blocking this address.",
+        span=request.span,
         where=" offline" if offline and header.get("missed") else "",
         said=f" It said: {detail}" if header.get("informative") and detail else "",
         detail=detail,
@@ -48,10 +49,19 @@ def explain(request: Request, header: dict[str, Any], *, offline: bool) -> ToolE
     return ToolError(message, kind)
 
 
-def combined(errors: list[ToolError]) -> ToolError:
+def of_providers(errors: dict[str, ToolError]) -> ToolError:
     """One error for a call that every provider failed."""
     # That one provider doesn't take the arguments is no news where another took them.
-    errors = [error for error in errors if error.kind != "invalid"] or errors[:1]
+    told = {name: error for name, error in errors.items() if error.kind != "invalid"}
+    if not told:
+        return next(iter(errors.values()))
+    lacking = [name for name, error in told.items() if error.kind == "empty"][1:]
+    error = combined([error for name, error in told.items() if name not in lacking])
+    return ToolError(f"{error} Also without it: {', '.join(lacking)}.", error.kind) if lacking else error
+
+
+def combined(errors: list[ToolError]) -> ToolError:
+    """Several errors as one, the most telling first."""
     kinds = {error.kind for error in errors}
     kind = next((kind for kind in _TELLING if kind in kinds), errors[0].kind)
     messages = list(dict.fromkeys(str(error) for error in sorted(errors, key=lambda error: error.kind != kind)))

@@ -49,6 +49,10 @@ LOOKS_AHEAD = "*calendar* *forward* *forecast* *projection* *outlook* *auction* 
 # Their `limit` counts reports, series or periods and not rows, so it is always the provider's to apply.
 LIMITS_NOT_ROWS = "cftc.cot economy.* federal_reserve.fed_data equity.ownership.form_13f equity.shorts.fails_to_deliver"
 
+# They want a table indexed by entity and time, which OpenBB takes as two more columns.
+PANELS = "econometrics.panel_*"
+ENTITIES = ("symbol", "country", "entity")
+
 # Without a date these give the latest day there is, which for a past today is the wrong one.
 WANTS_A_DATE = "fixedincome.government.yield_curve"
 
@@ -87,6 +91,7 @@ class Quirk:
     own_limit: bool = False  # `limit` is never sent: we fetch everything and keep the newest, or the largest
     one_symbol: bool = False  # it takes several symbols, but passes over those that fail
     dashed_classes: bool = False  # it knows a share class as XYZ-B, not XYZ.B
+    symbol_in_address: bool = False  # so recordings that never name the symbol need no worker to tell that they lack it
     whole_history: bool = False  # without a start date it gives all it has
 
 
@@ -105,6 +110,8 @@ QUIRKS = [
     Quirk("nasdaq", f"{STATEMENTS} equity.estimates.price_target", send={"limit": None}, own_limit=True),
     Quirk("tmx", STATEMENTS, own_limit=True),
     Quirk("cboe", "*.price.historical", whole_history=True),
+    Quirk("cboe", "equity.price.*", symbol_in_address=True),
+    Quirk("nasdaq", "equity.price.* equity.profile equity.fundamental.* equity.estimates.*", symbol_in_address=True),
     Quirk("oecd", "economy.unemployment", send={"start_date": None}),
     Quirk("sample", "*", own_limit=True, one_symbol=True, whole_history=True),
 ]
@@ -131,6 +138,7 @@ def quirk_of(tool: str, provider: Provider) -> Quirk:
         own_limit=any(quirk.own_limit for quirk in found),
         one_symbol=any(quirk.one_symbol for quirk in found),
         dashed_classes=any(quirk.dashed_classes for quirk in found),
+        symbol_in_address=any(quirk.symbol_in_address for quirk in found),
         whole_history=any(quirk.whole_history for quirk in found),
     )
 

@@ -8,14 +8,25 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
 from tools_index.calls import dates
-from tools_index.calls.quirks import LIMITS_NOT_ROWS, LOOKS_AHEAD, WANTS_A_DATE, WINDOWS, look_up, matches, quirk_of
-from tools_index.calls.rows import take
+from tools_index.calls.quirks import (
+    ENTITIES,
+    LIMITS_NOT_ROWS,
+    LOOKS_AHEAD,
+    PANELS,
+    WANTS_A_DATE,
+    WINDOWS,
+    look_up,
+    matches,
+    quirk_of,
+)
+from tools_index.calls.rows import take, to_table
 from tools_index.spec import Provider, Tool, ToolError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_LONG_AGO = "1950-01-01"
+# How far back to look, in turn, when the usual window holds nothing.
+_FURTHER_BACK = (timedelta(days=3653), timedelta(days=27394))
 
 
 @dataclass(frozen=True)
@@ -26,13 +37,14 @@ class Request:
     as_of: date | None = None
     limit: int | None = None  # to apply here
     window: timedelta | None = None  # set where the caller gave no start, so that an earlier one would do too
-    widened: bool = False
+    widenings: int = 0
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, tool: Tool, provider: Provider, checked: dict[str, Any], as_of: date | None) -> Request:
         if tool.kind == "analytics":
-            return cls(tool, provider, checked)
+            panel = {"data": _panel(tool, checked["data"])} if matches(tool.name, PANELS) else {}
+            return cls(tool, provider, checked | panel)
         quirk = quirk_of(tool.name, provider)
         takes = {parameter.name for parameter in provider.parameters}
         arguments = dict(checked)
@@ -56,9 +68,10 @@ class Request:
                 arguments.setdefault("end_date", str(as_of))
             if not arguments.get("start_date"):
                 end, usual = dates.last_day(arguments.get("end_date")), look_up(WINDOWS, tool.name)
-                if usual and not quirk.whole_history:
-                    arguments["start_date"] = str((end or date.today()) - usual)
-                window = usual or (timedelta(days=365) if end else None)
+                if not quirk.whole_history:
+                    window = usual or (timedelta(days=365) if end else None)
+                if usual and window:
+                    arguments["start_date"] = str(_before(end or date.today(), window))
         return cls(tool, provider, arguments, as_of, limit or None, window, notes=notes)
 
     def about(self, symbol: str) -> Request:
@@ -66,12 +79,15 @@ class Request:
 
     def wider(self) -> Request | None:
         """The same from an earlier start, for when nothing lay within the usual window."""
-        if self.window is None or self.widened:
+        if self.window is None:
+            return None
+        # Where we didn't choose the start, the provider counted it back from the clock, perhaps to after the end.
+        spans = _FURTHER_BACK if look_up(WINDOWS, self.tool.name) else (self.window,)
+        if self.widenings == len(spans):
             return None
         end = dates.last_day(self.arguments.get("end_date")) or date.today()
-        # Where we didn't choose the start, the provider counted it back from the clock, perhaps to after the end.
-        start = _LONG_AGO if self.arguments.get("start_date") else str(end - self.window)
-        return replace(self, arguments={**self.arguments, "start_date": start}, widened=True)
+        start = str(_before(end, spans[self.widenings]))
+        return replace(self, arguments={**self.arguments, "start_date": start}, widenings=self.widenings + 1)
 
     def symbols(self) -> list[str]:
         """The symbols that need a call each; none where one call does."""
@@ -92,7 +108,7 @@ class Request:
             rows = dates.known_by(rows, self.as_of)
             notes += self._point_in_time(rows, self.as_of)
         column = dates.date_column(rows)
-        if self.window and column and self.arguments.get("start_date") == _LONG_AGO and rows.num_rows:
+        if self.window and column and self.widenings and look_up(WINDOWS, self.tool.name) and rows.num_rows:
             last = max(day for day in dates.days(rows, column) if day)
             rows = dates.between(rows, last - self.window, None)
             notes.append(f"The {self.subject} data from {self.provider.name} is stale: it ends on {last}.")
@@ -102,8 +118,16 @@ class Request:
 
     @property
     def subject(self) -> str:
-        symbol = self.arguments.get("symbol")
-        return f"{self.tool.name} ({symbol.upper()})" if isinstance(symbol, str) else self.tool.name
+        symbol, query = self.arguments.get("symbol"), self.arguments.get("query")
+        about = symbol.upper() if isinstance(symbol, str) else query
+        return f"{self.tool.name} ({about[:80]})" if isinstance(about, str) else self.tool.name
+
+    @property
+    def span(self) -> str:
+        """The dates that the caller asked for, to end a sentence with."""
+        start = None if self.window else self.arguments.get("start_date")
+        end = self.arguments.get("end_date") or self.as_of
+        return (f" from {start}" if start else "") + (f" up to {end}" if end else "")
 
     def as_json(self) -> dict[str, Any]:
         """The arguments that were sent, with a table's size in place of its rows."""
@@ -114,12 +138,10 @@ class Request:
     def nothing_within(self, rows: pa.Table) -> str:
         """Why none of these rows is left."""
         start = None if self.window else self.arguments.get("start_date")
-        end = self.arguments.get("end_date") or self.as_of
-        span = (f" from {start}" if start else "") + (f" up to {end}" if end else "")
         column = dates.date_column(rows)
         known = [day for day in dates.days(rows, column) if day and day <= (self.as_of or date.max)] if column else []
         held = f" Its data ends on {max(known)}." if known and start and str(max(known)) < start else ""
-        return f"{self.provider.name} has no data for {self.subject}{span}.{held}"
+        return f"{self.provider.name} has no data for {self.subject}{self.span}.{held}"
 
     def _point_in_time(self, rows: pa.Table, as_of: date) -> list[str]:
         column = dates.period_column(rows)
@@ -145,6 +167,20 @@ class Request:
         else:
             order = list(range(limit))
         return take(rows, sorted(order[:limit]))
+
+
+def _panel(tool: Tool, data: Any) -> list[dict[str, Any]]:
+    rows = to_table(data)
+    entity, column = next((name for name in ENTITIES if name in rows.column_names), None), dates.period_column(rows)
+    if not (entity and column):
+        raise ToolError(f"Wrong arguments for {tool.name}. data: it needs a symbol or country column, and dates.")
+    index = {"is_multiindex": True, "multiindex_names": repr([entity, "panel_day"])}
+    dated = zip(rows.to_pylist(), dates.days(rows, column), strict=True)
+    return [{**row, **index, "panel_day": day.toordinal()} for row, day in dated if day]
+
+
+def _before(day: date, span: timedelta) -> date:
+    return max(day, date.min + span) - span
 
 
 def _dashed(symbols: str) -> str:

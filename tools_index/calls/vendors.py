@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import random
+import re
 import sys
 import threading
 import time
@@ -46,7 +47,7 @@ class Vendors:
     ) -> None:
         # Not resolved: a virtual environment's Python is a link, and only the link knows its packages.
         self._python = str(Path(python).expanduser().absolute()) if python else sys.executable
-        self._recorded: set[str] | None = None
+        self._recorded: dict[str, str] | None = None  # each provider's recorded addresses
         source = "sample" if sample else "live"
         if recordings and not sample:
             try:
@@ -54,7 +55,10 @@ class Vendors:
             except ValueError as error:
                 raise ToolError(str(error)) from None
             if all("provider" in entry for entry in entries):
-                self._recorded = {entry["provider"] for entry in entries}
+                self._recorded = {}
+                for entry in entries:
+                    address = _letters(f"{entry['path']} {entry.get('query')}")
+                    self._recorded[entry["provider"]] = f"{self._recorded.get(entry['provider'], '')} {address}"
             source = "recorded-" + digest(recordings, entries)[:12]
         self._cache = Cache(home.absolute(), source)
         self._offline = source != "live"
@@ -69,6 +73,14 @@ class Vendors:
     def has(self, provider: str) -> bool:
         """False for a provider of which the recordings hold nothing: there is no point in starting it."""
         return self._recorded is None or provider in self._recorded
+
+    def may_have(self, request: Request) -> bool:
+        provider, symbol = request.provider, request.arguments.get("symbol")
+        if self._recorded is None or provider.name not in self._recorded:
+            return self._recorded is None
+        if isinstance(symbol, str) and quirks.quirk_of(request.tool.name, provider).symbol_in_address:
+            return any(_letters(one) in self._recorded[provider.name] for one in symbol.split(","))
+        return True
 
     async def fetch(self, request: Request) -> Reply:
         if request.tool.kind == "analytics":
@@ -164,6 +176,10 @@ class Vendors:
 def extension_of(provider: Provider) -> str:
     """The OpenBB extension that a worker loads to serve this provider."""
     return str(provider.route.get("entry_point") or provider.route.get("router") or provider.name)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[^A-Z0-9]", "", text.upper())
 
 
 def _keys_for(provider: Provider) -> dict[str, str]:

@@ -35,6 +35,8 @@ def to_records(value: Any) -> list[dict[str, Any]]:
             if len(columns) == 1 and all(isinstance(_unpacked(item), Mapping) for item in columns[0]):
                 return to_records(columns[0])
             return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+        if len(columns) > 1 and all(isinstance(column, Mapping) for column in columns):
+            return [{"key": key, **row} for key, row in value.items()]
         return [dict(value)]
     if isinstance(value, list | tuple | set | Iterator):
         return [dict(item) if isinstance(item, Mapping) else {"value": item} for item in map(_unpacked, value)]

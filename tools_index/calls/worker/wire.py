@@ -17,7 +17,7 @@ from .imports import after_import
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost", None)
 # Requests for a cookie or a consent form carry no data, and some fail as a matter of course.
-_HANDSHAKES = ("fc.yahoo.com", "guce.yahoo.com", "consent.yahoo.com")
+_HANDSHAKES = ("fc.yahoo.com", "guce.yahoo.com", "consent.yahoo.com", "/getcrumb")
 _TROUBLES: list[tuple[str, Callable[[Any], bool]]] = [
     ("throttled", lambda status: status == 429),
     ("refused", lambda status: status in (401, 402, 403, 407, 451)),
@@ -46,8 +46,11 @@ class Wire:
 
     def report(self) -> dict[str, Any]:
         """What went wrong on the wire since `forget`, judged by the last answer from each address."""
-        statuses = list(self._statuses.values())
-        report = {"missed": 404 in statuses, "retry_after": self._retry_after}
+        for_data = [status for at, status in self._statuses.items() if not any(part in at for part in _HANDSHAKES)]
+        statuses = for_data or list(self._statuses.values())
+        # Live, a provider may pass over a 404 and fail later for another reason.
+        missed = 404 in (statuses if self._replay else statuses[-1:])
+        report = {"missed": missed, "retry_after": self._retry_after}
         for trouble, is_it in _TROUBLES:
             if found := [status for status in statuses if is_it(status)]:
                 return {**report, "trouble": trouble, "status": found[0] if isinstance(found[0], int) else None}
@@ -57,11 +60,10 @@ class Wire:
     def _exchange(self, url: Any) -> Iterator[tuple[str, Callable[[int, Any], None]]]:
         """Gives the address to use, and a function to tell the answer's status and headers."""
         parts = urlsplit(str(url))
-        address, matters = parts.netloc + parts.path, parts.hostname not in _HANDSHAKES
+        address = parts.netloc + parts.path
 
         def answered(status: int, headers: Any) -> None:
-            if matters:
-                self._statuses[address] = status
+            self._statuses[address] = status
             if status in (429, 503) and str(wait := headers.get("Retry-After")).isdigit():
                 self._retry_after = max(self._retry_after, float(wait))
 
@@ -70,10 +72,13 @@ class Wire:
         try:
             yield str(url), answered
         except Exception as error:
-            # Some clients raise for a status; curl's own `code` is not one.
+            # Some clients raise for a status.
             status = getattr(error, "status", None) or getattr(getattr(error, "response", None), "status_code", None)
+            if status and status >= 400:
+                answered(status, getattr(error, "headers", None) or {})
+                raise
             waited = "timeout" in type(error).__name__.lower() and "connect" not in type(error).__name__.lower()
-            self._statuses[address] = status or ("slow" if waited else "unreachable")
+            self._statuses[address] = "slow" if waited else "unreachable"
             raise
 
     def _requests(self, module: Any) -> None:
