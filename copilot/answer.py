@@ -21,7 +21,7 @@ Workflow = Literal["ask", "report", "research"]
 
 
 class SubtaskReport(Subtask):
-    tools: list[str] = []
+    tools: list[str]
     status: str
 
 

@@ -23,6 +23,18 @@ from tools_index.spec import ToolError
 MAX_QUESTION = 2000  # characters
 # Options that may differ when a run is resumed, since no finished result depends on them.
 FREE_OPTIONS = {"home", "verbose", "refresh", "max_cost", "max_tokens", "timeout"}
+# Those of the server and of batches. Two of them hold secrets, and none is stored with a run.
+SERVICE_OPTIONS = {
+    "host",
+    "port",
+    "token",
+    "origins",
+    "max_runs",
+    "database_url",
+    "concurrency",
+    "model_rate",
+    "vendor_rate",
+}
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +63,7 @@ def checked_question(question: str) -> str:
 
 
 def shaping_options(settings: Settings) -> dict[str, Any]:
-    options = settings.model_dump(mode="json", exclude=FREE_OPTIONS)
+    options = settings.model_dump(mode="json", exclude=FREE_OPTIONS | SERVICE_OPTIONS)
     if settings.base_url:
         # A URL can carry a key as its password or in its query.
         scheme, _, rest = settings.base_url.partition("://")
@@ -131,6 +143,8 @@ def _replay(run: Run, saved: SavedRun, show: Callable[[events.Event], None]) -> 
 
 async def _work(run: Run, job: Job) -> None:
     try:
+        if memory := job.context.get("memory"):
+            memory.lend(run)
         await _read_material(run)
         workflow = getattr(importlib.import_module(f"copilot.workflows.{job.workflow}"), job.workflow)
         answer: Answer = await workflow(run, **job.arguments, **job.context)
@@ -145,7 +159,7 @@ async def _work(run: Run, job: Job) -> None:
 
 
 async def _read_material(run: Run) -> None:
-    if run.settings.data and not run.user_tables:
+    if run.settings.data:
         for file, table in await asyncio.to_thread(run.services.read_data, run.settings):
             run.keep(table.rows, "data", file, arguments={"name": table.name}, notes=list(table.notes))
 

@@ -53,6 +53,17 @@ class Settings(BaseSettings):
     timeout: float | None = Field(None, gt=0)  # unset: a default for hosted models, none for local ones
     verbose: bool = False
 
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    token: str | None = Field(None, repr=False)
+    origins: Annotated[list[str], NoDecode] = []
+    max_runs: int = Field(8, ge=1)
+
+    database_url: str | None = Field(None, repr=False)
+    concurrency: int | None = Field(None, ge=1, le=256)
+    model_rate: float | None = Field(None, gt=0)  # requests a minute, over all of a batch's workers
+    vendor_rate: float | None = Field(None, gt=0)
+
     @property
     def today(self) -> date:
         return self.as_of or date.today()
@@ -62,7 +73,7 @@ class Settings(BaseSettings):
     def _expand(cls, value: Path) -> Path:
         return value.expanduser()
 
-    @field_validator("tools", "providers", mode="before")
+    @field_validator("tools", "providers", "origins", mode="before")
     @classmethod
     def _split_names(cls, value: Any) -> Any:
         names = [value] if isinstance(value, str) else value

@@ -49,6 +49,7 @@ class Run:
         self.outcomes: dict[int, Outcome] = {}
         self.companies: list[Entity] = []  # resolved once, for every agent
         self.notes: list[str] = []  # about the whole run, such as which company a name was taken to mean
+        self.gaps: list[str] = []  # those that belong to no subtask
         self.model_name = ""
 
     @property
@@ -93,6 +94,7 @@ class Run:
         """Calls a tool and keeps its result whole. An argument may be one of the run's tables. Raises ToolError."""
         self.budget.check()
         executor, began = await self.services.executor(), time.monotonic()
+        executor.trust_links(self.question)
         sent = {name: value.rows if isinstance(value, Table) else value for name, value in arguments.items()}
         references = {name: value.id for name, value in arguments.items() if isinstance(value, Table)}
         call = events.ToolCalled(subtask=subtask, tool=tool, arguments=_as_json(arguments | references))

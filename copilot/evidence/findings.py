@@ -55,6 +55,7 @@ class Finding(BaseModel):
     change: bool = False  # the value is the measure's change (growth, CAGR, return), so its sign is a direction
     source: Source
     details: dict[str, str] = {}  # words from the same row: {"analyst firm": "…", "rating": "…"}
+    explains: str | None = None  # the measure whose change this change accounts for
     key: bool = True  # the answer must state it; otherwise it is context that the answer may use
 
 

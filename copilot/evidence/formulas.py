@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
-from simpleeval import InvalidExpression, SimpleEval
+from simpleeval import EvalWithCompoundTypes, InvalidExpression, SimpleEval
 
 from copilot.errors import CopilotError
 from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
@@ -46,7 +46,7 @@ _parse = lru_cache(maxsize=512)(SimpleEval.parse)
 
 def calculate(formula: str, values: Mapping[str, Any]) -> float:
     try:
-        result = SimpleEval(functions=dict(FUNCTIONS), names=dict(values)).eval(formula, _parse(formula))
+        result = EvalWithCompoundTypes(functions=dict(FUNCTIONS), names=dict(values)).eval(formula, _parse(formula))
         if isinstance(result, complex) or not math.isfinite(result):
             raise ValueError("not a real number")
     except (ArithmeticError, InvalidExpression, SyntaxError, TypeError, ValueError) as error:

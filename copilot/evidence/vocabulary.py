@@ -25,6 +25,10 @@ class Dataset(BaseModel, frozen=True):
     company: bool = True
     label: str = ""
     stale: int | None = None
+    currency: str | None = None
+    zero_is_blank: bool = False
+    filing: dict[str, str] | None = None
+    filed_after: int = 0
 
 
 class Measure(BaseModel):
@@ -38,6 +42,7 @@ class Measure(BaseModel):
     outflow: bool = False
     window: int | None = None
     details: dict[str, str] = {}
+    drivers: list[str] = []
     better: Literal["higher", "lower"] = "higher"
 
     @property
@@ -81,11 +86,24 @@ def inputs(formula: str) -> dict[str, Measure]:
 
 @cache
 def _units() -> dict[str, dict[str, Unit]]:
-    return _read("units.toml")
+    tables = _read("units.toml")
+    for table in tables.values():
+        for other in table.pop("like", []):
+            table.update(tables[other])
+    return tables
 
 
 def column_unit(provider: str, column: str, default: Unit) -> Unit:
     return _units().get(provider, {}).get(column, default)
+
+
+@cache
+def _remarks() -> dict[str, dict[str, str]]:
+    return _read("remarks.toml")
+
+
+def column_remark(provider: str, column: str) -> str | None:
+    return _remarks().get(provider, {}).get(column)
 
 
 def measure_of_column(tool: str, column: str) -> Measure | None:

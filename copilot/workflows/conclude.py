@@ -27,7 +27,7 @@ def open_outcomes(run: Run) -> list[Outcome]:
 
 
 def gaps_of(run: Run) -> list[str]:
-    return list(dict.fromkeys(gap for outcome in open_outcomes(run) for gap in outcome.gaps))
+    return list(dict.fromkeys([*(gap for outcome in open_outcomes(run) for gap in outcome.gaps), *run.gaps]))
 
 
 def notes_of(run: Run, findings: Sequence[Finding]) -> list[str]:

@@ -1,0 +1,95 @@
+"""Listed companies by ticker and by name, from the vendor's own list."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from copilot.agents import wording
+from copilot.evidence.findings import Entity
+
+_SECURITY = re.compile(
+    r"(?i)[\s,]+(?:\(|(?:new )?common (?:stock|shares?|units)|class [a-c]\b|series [a-c]\b|ordinary shares?|"
+    r"capital stock|american deposit|sponsored ad|ad[rs]s?\b|depositary|subordinate voting|registered shares).*"
+)
+_NOT_A_SHARE = re.compile(r"(?i)\b(warrants?|rights?|preferred|notes? due|debentures?|\d%)")
+DOMINANT = 8  # times the next company's market cap: beyond that, a shared name is no real doubt
+
+
+@dataclass(frozen=True)
+class Listing:
+    symbol: str
+    name: str
+    size: float = 0.0  # market cap, where the list has it
+    country: str = ""
+    currency: str | None = None
+
+    def entity(self, *aliases: str) -> Entity:
+        return Entity(symbol=self.symbol, name=self.name, aliases=aliases, currency=self.currency)
+
+
+def short_name(listed: str) -> str:
+    """ "Acme Tools Inc. Class A Common Stock" is "Acme Tools"."""
+    words = _SECURITY.sub("", listed).replace(",", " ").split()
+    while len(words) > 1 and re.sub(r"\W", "", words[-1].lower()) in wording.words("legal_forms") | {""}:
+        words.pop()
+    return " ".join(words).removesuffix(".com").removeprefix("The ")
+
+
+def name_words(name: str) -> tuple[str, ...]:
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    words = re.findall(r"[a-z0-9]+", plain.replace("'", ""))
+    return tuple(word for word in words if word not in wording.words("legal_forms"))
+
+
+def ticker_key(symbol: str) -> str:
+    """Vendors write one share class as X.B, X-B or X/B."""
+    return re.sub(r"[./]", "-", symbol.upper())
+
+
+class Directory:
+    def __init__(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        self._by_ticker: dict[str, Listing] = {}
+        self._whole: dict[str, list[Listing]] = defaultdict(list)
+        self._start: dict[str, list[Listing]] = defaultdict(list)
+        self._end: dict[str, list[Listing]] = defaultdict(list)
+        for row in sorted(rows, key=lambda row: (-(row.get("market_cap") or 0), len(row["symbol"] or ""))):
+            if row["symbol"] and row.get("name"):
+                self._add(row)
+
+    def _add(self, row: Mapping[str, Any]) -> None:
+        name, symbol = short_name(row["name"]), row["symbol"].strip().replace("/", "-")
+        # The lists are those of American exchanges, but for tickers with another exchange's suffix.
+        currency = row.get("currency") or (None if "." in symbol else "USD")
+        listing = Listing(symbol, name, row.get("market_cap") or 0.0, row.get("country") or "", currency)
+        self._by_ticker[ticker_key(symbol)] = listing
+        words = name_words(name)
+        if not words or _NOT_A_SHARE.search(row["name"]):
+            return
+        # Without spaces, since people run names together and split them apart.
+        self._whole["".join(words)].append(listing)
+        for count in range(1, len(words)):
+            self._start["".join(words[:count])].append(listing)
+            self._end["".join(words[count:])].append(listing)
+        if "&" in name and len(words) == 2:
+            self._end[f"{words[0][0]}&{words[1][0]}"].append(listing)
+
+    def by_ticker(self, symbol: str) -> Listing | None:
+        return self._by_ticker.get(ticker_key(symbol))
+
+    def by_name(self, name: str) -> list[Listing]:
+        """The companies that the name may mean, the likeliest first; more than one only where that is in doubt."""
+        key = name.lower() if re.fullmatch(r"\w&\w", name) else "".join(name_words(name))
+        whole = self._whole.get(key, [])
+        partly = sorted([*self._start.get(key, []), *self._end.get(key, [])], key=lambda listing: -listing.size)
+        if whole and not (partly and partly[0].size > DOMINANT * whole[0].size > 0):
+            return whole[:1]
+        # Of one company's share classes, the largest stands for it.
+        classes = {listing.name: listing for listing in reversed(partly)}
+        found = sorted(classes.values(), key=lambda listing: -listing.size)[:5]
+        return [listing for listing in found if listing.size * DOMINANT >= found[0].size]
+
+    def is_whole_name(self, name: str) -> bool:
+        return "".join(name_words(name)) in self._whole

@@ -1,0 +1,91 @@
+"""Whether a plan asks for what the question asks for, and the question's own clauses as a plan where it does not.
+
+Small models drop a year, swap a company or add steps of their own. Where code can read the question, it can tell.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from datetime import date
+
+from copilot.agents import wording
+from copilot.agents.need import Need, read_need
+from copilot.evidence.findings import Entity
+from copilot.plan import Subtask
+
+
+def faithful_plan(
+    question: str, planned: list[Subtask], companies: Sequence[Entity], today: date, *, loose: bool
+) -> list[Subtask]:
+    """`loose` lets code's reading stand even where some of the question's words are unexplained."""
+    own = clause_plan(question, companies, today)
+    needs = [read_need(subtask.question, companies, today) for subtask in own]
+    readable = all(need.has_subject and (loose or not need.unexplained) for need in needs)
+    keywords = list(dict.fromkeys(keyword for subtask in planned for keyword in subtask.keywords))
+    if len(own) == 1 and "peers" not in needs[0].cues and (readable or loose or len(planned) < 2):
+        # One request: the user's own words lose nothing.
+        return [own[0].model_copy(update={"keywords": keywords[:4]})] if readable or loose or not planned else planned
+    if planned and (not readable or demands(planned, companies, today) == demands(own, companies, today)):
+        return planned
+    return own
+
+
+def clause_plan(question: str, companies: Sequence[Entity], today: date) -> list[Subtask]:
+    clauses: list[str] = []
+    for clause in filter(None, wording.pattern("clause_break").split(question)):
+        if clauses and not (_asks(clause, companies, today) and _asks(clauses[-1], companies, today)):
+            clauses[-1] = question[question.index(clauses[-1]) : question.rindex(clause) + len(clause)]
+        else:
+            clauses.append(clause)
+    subtasks = []
+    for number, clause in enumerate(clauses, 1):
+        need = read_need(clause, companies, today)
+        follows = number > 1 and not need.entities and (need.of_company or not need.has_subject)
+        subtasks.append(Subtask(id=number, question=clause.strip(), depends_on=[number - 1] * follows))
+    return subtasks
+
+
+def _asks(clause: str, companies: Sequence[Entity], today: date) -> bool:
+    """Whether it asks for data of its own, as "and on which day?" does not."""
+    need = read_need(clause, companies, today)
+    if need.hinted and not need.entities and "its" not in clause.split():
+        return False
+    return bool(need.measures or need.ranking or "peers" in need.cues or len(need.unexplained) > 1) or (
+        need.is_analysis and bool(need.entities)
+    )
+
+
+def inherit_period(need: Need, whole: Need) -> Need:
+    """A step that names no time takes the question's, if it is about statements or prices."""
+    wanted = need.measures or ([need.ranking.measure] if need.ranking else [])
+    dated = all(measure.shapes & {"statement", "series"} and "quote" not in measure.at for measure in wanted)
+    silent = not (need.when.points or need.when.count or need.when.latest or need.when.trailing or need.when.quarterly)
+    return replace(need, when=whole.when) if dated and silent else need
+
+
+def demands(subtasks: Sequence[Subtask], companies: Sequence[Entity], today: date) -> set[Hashable]:
+    """What a plan will fetch and for whom, in a form that does not depend on how it is split into steps."""
+    subjects: dict[int, Hashable] = {}
+    found: set[Hashable] = set()
+    for subtask in subtasks:
+        try:
+            need = read_need(subtask.question, companies, today)
+        except ValueError:
+            return {subtask.question}
+        handed = [subjects[number] for number in subtask.depends_on]
+        subject: Hashable = frozenset(entity.symbol for entity in need.entities) or (handed[-1] if handed else None)
+        if "peers" in need.cues and (need.entities or not isinstance(subject, tuple)):
+            subject = ("peers", subject, "worldwide" in need.cues)
+            found.add(subject)
+        wanted = {measure.name for measure in need.measures} | {"analysis" for _ in range(need.is_analysis)}
+        if need.ranking:
+            name = need.ranking.measure.name
+            wanted -= {name}
+            timing = None if name == "market_cap" else (need.when, need.operation)
+            choice = (name, need.ranking.highest, need.ranking.count, timing)
+            restated = isinstance(subject, tuple) and subject[2:] == choice
+            subject = subject if restated else ("top", subject, *choice)
+            found.add(subject)
+        found |= {(name, subject, need.when, need.operation) for name in wanted}
+        found |= {subtask.question for _ in range(not need.has_subject)} | set(need.qualified)
+        subjects[subtask.id] = subject
+    return found

@@ -1,0 +1,172 @@
+"""Serving a need that is stated in the vocabulary's terms. Code makes these calls; no model is asked."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from copilot.agents.directory import short_name
+from copilot.agents.measuring import Measured, measure_of
+from copilot.agents.need import Need, Ranking
+from copilot.agents.run import Run
+from copilot.agents.shelf import Shelf
+from copilot.evidence.analysis import Slant, analyse, standard_measures
+from copilot.evidence.comparison import combined, difference, rank, verdict
+from copilot.evidence.findings import Entity, Finding
+from copilot.evidence.operations import CHANGES, Operation
+from copilot.evidence.periods import When
+from copilot.evidence.selection import Selection, at, latest
+from copilot.evidence.tables import Table
+from copilot.evidence.vocabulary import Measure, datasets, measures
+from copilot.plan import Outcome, Subtask
+from tools_index.spec import ToolError
+
+PEERS_NAMED = 12
+PEERS_MEASURED = 10  # each costs a vendor call; market caps come with the list, and so cover all
+LISTED = 5
+
+
+@dataclass
+class Lookup:
+    run: Run
+    subtask: Subtask
+    need: Need
+    outcome: Outcome
+    peer_lists: list[Table]
+    explained: list[str] = field(default_factory=list)  # names that turned out to be no company's
+
+    async def serve(self, entities: Sequence[Entity]) -> None:
+        need, entities = self.need, list(entities)
+        wanted = list(need.measures)
+        if "peers" in need.cues and (need.entities or not self.peer_lists):
+            peers = await self._peers(entities)
+            # "Against its peers" keeps the company in the comparison.
+            entities = [*entities, *peers] if wanted and not need.ranking else peers
+            if not entities:
+                return
+        if need.ranking and (len(entities) > 1 or self.peer_lists):
+            ranking = need.ranking
+            winners = await self._rank(ranking, entities)
+            wanted = [measure for measure in wanted if measure.name != ranking.measure.name]
+            named = need.entities and not self.peer_lists
+            await self._measure(entities if named else winners, wanted, need.operation)
+            entities = winners
+        elif need.ranking:
+            await self._over_time(need.ranking, entities, wanted)
+        elif wanted:
+            await self._measure(self._bounded(entities), wanted, need.operation)
+        elif self.peer_lists and not need.is_analysis:
+            last = not any(self.subtask.id in other.depends_on for other in self.run.subtasks.values())
+            await self._measure(entities[:LISTED], [measures()["market_cap"]], "value", key=last)
+        if need.is_analysis:
+            await asyncio.gather(*(self._analyse(entity) for entity in entities[:LISTED]))
+        self.outcome.entities = entities
+
+    async def _over_time(self, ranking: Ranking, entities: list[Entity], wanted: list[Measure]) -> None:
+        """With one company a superlative is about time, unless it only says again how that company was chosen."""
+        others = [measure for measure in wanted if measure.name != ranking.measure.name]
+        if not (others and self.subtask.depends_on and not self.need.entities):
+            extreme: Operation = "highest" if ranking.highest else "lowest"
+            changing = self.need.operation in CHANGES
+            await self._measure(entities, [ranking.measure], "each_change" if changing else extreme)
+        await self._measure(entities, others, self.need.operation)
+
+    def _take(self, measured: Measured, *, key: bool = True) -> None:
+        self.outcome.findings += [f if key else f.model_copy(update={"key": False}) for f in measured.findings]
+        self.outcome.notes += measured.notes
+        self.outcome.gaps += measured.gaps
+
+    def _bounded(self, entities: list[Entity]) -> list[Entity]:
+        if not self.peer_lists or len(entities) <= PEERS_MEASURED:
+            return entities
+        self.outcome.notes.append(f"Only the {PEERS_MEASURED} largest peers were looked up.")
+        return entities[:PEERS_MEASURED]
+
+    async def _each(self, entities: Sequence[Entity], measure: Measure, when: When, how: Operation) -> list[Measured]:
+        subjects = entities if measure.of_company else [Entity()]
+        run, number = self.run, self.subtask.id
+        return await asyncio.gather(
+            *(measure_of(run, number, e, measure, when, how, self.peer_lists) for e in subjects)
+        )
+
+    async def _measure(
+        self, entities: Sequence[Entity], wanted: Sequence[Measure], operation: Operation, *, key: bool = True
+    ) -> None:
+        prose = [measure for measure in wanted if "prose" in measure.shapes]
+        numeric = [measure for measure in wanted if measure not in prose]
+        for results in await asyncio.gather(*(self._each(entities, m, self.need.when, operation) for m in numeric)):
+            for measured in results:
+                self._take(measured, key=key)
+            self._across([measured.findings[0] for measured in results if measured.findings])
+        for measure in prose:
+            from copilot.agents.prose import read_topic
+
+            for entity in entities:
+                self._take(await read_topic(self.run, self.subtask, entity, measure, self.need))
+
+    def _across(self, leads: list[Finding]) -> None:
+        """The sum or difference of several companies' values, where the question asks for one."""
+        if "combined" in self.need.cues and (total := combined(leads, self.run.tables)):
+            self.outcome.findings.append(total)
+        elif "difference" in self.need.cues and (gap := difference(leads, self.run.tables)):
+            self.outcome.findings.append(gap)
+
+    async def _peers(self, companies: list[Entity]) -> list[Entity]:
+        peers: list[Entity] = []
+        for company in companies[:1]:
+            arguments = {"symbol": company.symbol} | ({"scope": "global"} if "worldwide" in self.need.cues else {})
+            try:
+                table = await self.run.fetch(datasets()["peers"].tool, arguments, subtask=self.subtask.id)
+            except ToolError as error:
+                self.outcome.gaps.append(f"No peers for {company.title}: {error}")
+                continue
+            self.peer_lists = [table]
+            self.outcome.tables.append(table.id)
+            names = table.values("name" if "name" in table.columns else "symbol")
+            listed = zip(table.values("symbol"), names, strict=True)
+            peers = [Entity(symbol=symbol, name=short_name(name or symbol)) for symbol, name in listed]
+            more = f", and {len(peers) - PEERS_NAMED} more" * (len(peers) > PEERS_NAMED)
+            tickers = ", ".join(peer.symbol for peer in peers[:PEERS_NAMED])
+            self.outcome.notes += [f"{company.name or company.symbol}'s peers are {tickers}{more}.", *table.info.notes]
+        return peers
+
+    async def _rank(self, ranking: Ranking, entities: list[Entity]) -> list[Entity]:
+        need = self.need
+        by_size = ranking.measure.name == "market_cap"
+        # In "the largest peer's revenue in 2024", the year and any growth belong to the revenue.
+        aside = by_size and any(measure.name != "market_cap" for measure in need.measures)
+        when, operation = (When(), "value") if aside else (need.when, need.operation)
+        listed = by_size and self.peer_lists and "market_cap" in self.peer_lists[0].columns
+        results = await self._each(entities if listed else self._bounded(entities), ranking.measure, when, operation)
+        leads = [measured.findings[0] for measured in results if measured.findings]
+        order = rank(leads, ranking.highest)
+        if order is None:
+            self.outcome.gaps.append(f"The {ranking.measure.label} figures are in different currencies: not ranked.")
+        winners = [finding.entity for finding in (order or [])[: ranking.count]]
+        shown = winners if self.peer_lists and order else entities
+        runners_up = [finding.entity for finding in (order or [])[: ranking.count + 2]]
+        for measured in sorted(results, key=lambda m: not m.findings or m.findings[0].entity not in winners):
+            entity = measured.findings[0].entity if measured.findings else None
+            if entity in shown or entity in runners_up or not (entity or listed):
+                self._take(
+                    measured if entity in shown or not entity else replace(measured, notes=[]), key=entity in shown
+                )
+        if order and len(order) > 1:
+            self.outcome.notes.insert(0, verdict(order[: ranking.count], ranking.highest, bool(self.peer_lists)))
+        self._across(leads)
+        return winners
+
+    async def _analyse(self, entity: Entity) -> None:
+        when, today = self.need.when, self.run.today
+        shelf, selection = Shelf(self.run, self.subtask.id, entity, when, history=True), Selection()
+        lines = [line for line in await asyncio.gather(*map(shelf.line, standard_measures())) if line]
+        chosen = {}
+        if lines:
+            lead = lines[0]
+            last = at(lead, when.points[-1], today, selection) if when.points else latest(lead, today, selection)
+            placed = {line.measure.name: (line, line.near(last.day)) for line in lines if last and last.day}
+            chosen = {name: (line, observation) for name, (line, observation) in placed.items() if observation}
+        slant: Slant | None = "bear" if "bear" in self.need.cues else "bull" if "bull" in self.need.cues else None
+        self.outcome.findings += analyse(chosen, slant)
+        self.outcome.notes += selection.notes
+        self.outcome.gaps += [f"No statements of {entity.title} for {period}." for period in selection.missing]
+        self.outcome.gaps += [f"Statements of {entity.title} are missing: {error}" for error in shelf.errors]

@@ -1,0 +1,117 @@
+"""One measure of one company: fetched, from another provider where the data is short, and turned into findings."""
+
+import calendar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from copilot.agents.run import Run
+from copilot.agents.shelf import Shelf
+from copilot.evidence import operations
+from copilot.evidence.findings import Entity, Finding
+from copilot.evidence.operations import Operation
+from copilot.evidence.periods import When
+from copilot.evidence.selection import Selection
+from copilot.evidence.sources import Cell, leaves
+from copilot.evidence.tables import Table
+from copilot.evidence.timeline import SLACK, Timeline
+from copilot.evidence.vocabulary import Measure, column_remark, inputs, measures
+
+PROVIDERS_TRIED = 3
+
+
+@dataclass
+class Measured:
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    line: Timeline | None = None
+
+
+async def measure_of(
+    run: Run,
+    subtask: int | None,
+    entity: Entity,
+    measure: Measure,
+    when: When,
+    operation: Operation = "value",
+    given: Sequence[Table] = (),
+) -> Measured:
+    over_time = operation != "value" or measure.window == 0
+    history = over_time or when.historical or (bool(when.points) and "series" in measure.shapes)
+    if measure.name == "price" and (history or run.settings.as_of):
+        measure = measures()["close"] if operation not in operations.CHANGES else measure
+    shelf = Shelf(run, subtask, entity, when, history=history, given=given)
+    if measure.window:
+        shelf.lookback = timedelta(int(measure.window * 1.5)) + SLACK
+    line, selection = await _look(shelf, measure, operation)
+    errors, skipped, attempt = shelf.errors, set[str](), shelf
+    for _ in range(PROVIDERS_TRIED - 1):
+        providers = {table.info.provider for table in attempt.tables}
+        if (line and not selection.missing) or providers <= skipped or _is_future(when, run):
+            break
+        skipped |= providers
+        attempt = replace(shelf, skip=tuple(sorted(skipped)), errors=[], tables=[], _fetching={})
+        other, selected = await _look(attempt, measure, operation)
+        if other and (line is None or _merit(selected) > _merit(selection)):
+            line, selection = other, selected
+    if line is None and history and "snapshot" in measure.shapes and "series" not in measure.shapes:
+        line, selection = await _look(replace(shelf, history=False, when=When()), measure, "value")
+        selection.missing = [str(when) or "any earlier date"]
+    what = " ".join(filter(None, [measure.label, f"for {entity.title}" if entity.title else ""]))
+    if line is None:
+        cause = (
+            "it lies in the future" if _is_future(when, run) else errors[0] if errors else "the data has no such line"
+        )
+        return Measured(gaps=[f"No {what}{f' ({when})' if str(when) else ''}: {str(cause).rstrip('.')}."])
+    gaps = [f"No {what} for {period}; {_coverage(line)}." for period in dict.fromkeys(selection.missing)]
+    notes = [*selection.notes, *(_remarks(run, line, selection.findings) if selection.findings else [])]
+    return Measured(selection.findings, notes, gaps, line)
+
+
+async def _look(shelf: Shelf, measure: Measure, operation: Operation) -> tuple[Timeline | None, Selection]:
+    when, today = shelf.when, shelf.run.today
+    if measure.window is not None and (shelf.history or shelf.run.settings.as_of or not await shelf.line(measure)):
+        shelf.history = True
+        base = await shelf.line(next(iter(inputs(measure.formulas[0]).values())))
+        return base, operations.windowed(measure, base, when, today) if base else Selection()
+    line = await shelf.line(measure)
+    selection = operations.apply(line, operation, when, today) if line else Selection()
+    by_date = when.points and all(point.grain in ("day", "month") for point in when.points)
+    if line and line.dataset.shape == "statement" and selection.missing and by_date and not when.quarterly:
+        # A date that ends no fiscal year may end a quarter.
+        quarterly = replace(shelf, when=replace(when, quarterly=True))
+        other, selected = await _look(quarterly, measure, operation)
+        return (other, selected) if selected.findings else (line, selection)
+    return line, selection
+
+
+def _merit(selection: Selection) -> tuple[int, int]:
+    return -len(selection.missing), len(selection.findings)
+
+
+def _is_future(when: When, run: Run) -> bool:
+    # A fiscal year is named for its end, so some of next year's quarters may be reported already.
+    return bool(when.points) and all(point.start > run.today and not point.quarter for point in when.points)
+
+
+def _coverage(line: Timeline) -> str:
+    first, last = line.observations[0].day, line.observations[-1].day
+    if first is None or last is None:
+        return "the vendor gives only its current value"
+    return f"the data runs from {line.name_of(first)} to {line.name_of(last)}"
+
+
+def _remarks(run: Run, line: Timeline, findings: list[Finding]) -> list[str]:
+    cells = [leaf for finding in findings for leaf in leaves(finding.source) if isinstance(leaf, Cell)]
+    notes = [remark for cell in cells if (remark := column_remark(cell.provider, cell.column))]
+    owner = line.entity.name or line.entity.symbol
+    if line.dataset.shape == "statement" and line.year_end != 12:
+        notes.append(f"{owner}'s fiscal year ends in {calendar.month_name[line.year_end]}.")
+    if any("analyst firm" in finding.details and "analyst" not in finding.details for finding in findings):
+        notes.append("The vendor names only the firm, not the individual analyst.")
+    if run.settings.as_of and line.dataset.shape == "snapshot":
+        notes.append(f"The {line.measure.label} is a current snapshot, not the value as of {run.today}.")
+    if line.unit in ("money", "price") and not line.currency:
+        notes.append(f"The data does not name the currency of {owner}'s figures.")
+    return notes

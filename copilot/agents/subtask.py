@@ -1,0 +1,150 @@
+"""The subtask agent. Code serves what it can read; the model explores the rest."""
+
+import re
+from dataclasses import replace
+
+from copilot.agents import holdings
+from copilot.agents.companies import identify, merged
+from copilot.agents.explorer import Explorer
+from copilot.agents.fidelity import inherit_period
+from copilot.agents.lookup import Lookup
+from copilot.agents.need import Need, read_need
+from copilot.agents.retrieval import key_advice, retrieve
+from copilot.agents.run import Run
+from copilot.errors import BudgetSpent, ModelError, UsageError
+from copilot.evidence.findings import Entity
+from copilot.evidence.sources import table_ids
+from copilot.evidence.tables import Table
+from copilot.evidence.vocabulary import datasets
+from copilot.plan import Outcome, Subtask
+from tools_index.spec import Match
+
+
+def need_of(run: Run, text: str, companies: list[Entity]) -> Need:
+    try:
+        return read_need(text, companies, run.today)
+    except ValueError as error:
+        raise UsageError(f"{error}. Write dates as YYYY-MM-DD.") from None
+
+
+def keywords_of(need: Need) -> list[str]:
+    """What to search for where a plan gives no keywords."""
+    wanted = [*need.measures, *([need.ranking.measure] if need.ranking else [])]
+    topics = ["peers"] * ("peers" in need.cues) + ["financial statements"] * need.is_analysis
+    return list(dict.fromkeys([*topics, *(m.label for m in wanted)])) or [" ".join(need.unexplained) or need.text]
+
+
+async def solve(run: Run, subtask: Subtask, earlier: list[Outcome]) -> Outcome:
+    outcome = Outcome(subtask=subtask.id)
+    try:
+        await _solve(run, subtask, earlier, outcome)
+    except (BudgetSpent, ModelError) as error:
+        # What was found before the model gave out is still evidence.
+        outcome.gaps.append(f"“{subtask.question}” was not finished: {error}")
+        outcome.interrupted = True
+    outcome.tables = list(dict.fromkeys([*outcome.tables, *(t for f in outcome.findings for t in table_ids(f.source))]))
+    outcome.tools = list(dict.fromkeys([*(run.tables[name].info.tool for name in outcome.tables), *outcome.tools]))
+    outcome.notes, outcome.gaps = list(dict.fromkeys(outcome.notes)), list(dict.fromkeys(outcome.gaps))
+    return outcome
+
+
+async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Outcome) -> None:
+    bare = need_of(run, subtask.question, run.companies)
+    named = await identify(run, subtask.question) if bare.of_company and not subtask.only_tools else None
+    need = need_of(run, subtask.question, merged([*run.companies, *(named.companies if named else [])]))
+    if run.workflow == "ask" and len(run.subtasks) > 1 and not subtask.reason:
+        need = inherit_period(need, need_of(run, run.question, run.companies))
+    own = holdings.meant_tables(run, need)
+    entities = await _entities(run, need, earlier, own, bool(named and named.unknown))
+    if earlier and not entities and not need.entities and all(past.status == "failed" for past in earlier):
+        outcome.gaps.append(f"“{subtask.question}” was skipped, since the step that it depends on found nothing.")
+        return
+    keywords = subtask.keywords or keywords_of(need)
+    matches = await retrieve(run, subtask, keywords)
+    outcome.tools = [match.name for match in matches]
+    model = await run.services.models.worker()
+    from_documents = await _documents(run, subtask, outcome)
+    in_columns = [table for table in own if holdings.is_about_columns(table, need) or not entities]
+    if holdings.wants_worth(need) and entities and (own or need.shares_held):
+        await holdings.value_positions(run, need, entities, own[0] if own else None, outcome)
+    elif not in_columns and _readable(need, subtask, matches, loose=model.profile.loose_reading):
+        await _look_up(run, subtask, need, entities, earlier, outcome, named.gaps if named else [], from_documents)
+    elif not (from_documents and model.profile.loose_reading and not entities and not in_columns):
+        if model.profile.loose_reading:
+            # A small model would call a weak match, and read something irrelevant from it.
+            matches = [] if in_columns else [match for match in matches if not match.weak]
+        tables = [*run.user_tables, *(run.tables[name] for past in earlier for name in past.tables)]
+        tables = in_columns if in_columns and model.profile.loose_reading else tables
+        index = await run.services.index()
+        await Explorer(run, subtask, need, entities, earlier, matches, outcome, model, index, tables).explore()
+        outcome.entities = _found_companies(outcome) or entities
+    if outcome.status == "failed" and (advice := await key_advice(run, keywords)):
+        outcome.gaps[-1] += f" {advice}"
+    if "chart" in need.cues and outcome.findings:
+        from copilot.agents.charting import draw_findings
+
+        outcome.charts = await draw_findings(run, outcome.findings)
+
+
+async def _entities(run: Run, need: Need, earlier: list[Outcome], own: list[Table], unknown: bool) -> list[Entity]:
+    """Whom it is about: those it names, else those that earlier steps hand on, else the user's holdings."""
+    if need.entities or unknown:
+        return need.entities
+    held = await holdings.held_companies(run, own[0]) if own else []
+    if held and ("own" in need.cues or not earlier):
+        return held
+    # A step may depend on a whole chain; the last link has the last word.
+    ancestors = {number for past in earlier for number in run.subtasks[past.subtask].depends_on}
+    handed = merged([entity for past in earlier if past.subtask not in ancestors for entity in past.entities])
+    return handed if earlier else run.companies if need.of_company or len(run.subtasks) > 1 else []
+
+
+def _readable(need: Need, subtask: Subtask, matches: list[Match], *, loose: bool) -> bool:
+    """Whether code's reading may stand. The user's own tool, or a route that failed before, needs the model."""
+    own_tool = (
+        bool(matches) and matches[0].tool.kind == "user" and not matches[0].weak and matches[0].name != "web_search"
+    )
+    chosen = subtask.only_tools or subtask.avoid_tools
+    return need.has_subject and (loose or not need.unexplained) and not own_tool and not chosen
+
+
+async def _look_up(
+    run: Run,
+    subtask: Subtask,
+    need: Need,
+    entities: list[Entity],
+    earlier: list[Outcome],
+    outcome: Outcome,
+    unknown: list[str],
+    from_documents: bool,
+) -> None:
+    if need.of_company and not entities:
+        if not from_documents:
+            outcome.gaps += unknown or [f"“{subtask.question}” names no company. Give its name or ticker."]
+        return
+    lists = [run.tables[name] for past in earlier for name in past.tables]
+    peer_lists = [table for table in lists if table.info.tool == datasets()["peers"].tool and len(entities) > 1]
+    lookup = Lookup(run, subtask, replace(need), outcome, [] if need.entities else peer_lists)
+    await lookup.serve(entities)
+    outcome.gaps += [gap for gap in unknown if not any(gap.split("”")[0][1:] in part for part in lookup.explained)]
+    if outcome.findings:
+        outcome.gaps += [f"No figure for “{phrase}” as such was found, only the whole." for phrase in need.qualified]
+    if "forecast" in need.cues and need.measures and not re.search(r"target|forward", need.measures[0].name):
+        outcome.gaps.append("No forecast was found; any figure given is a reported one.")
+
+
+async def _documents(run: Run, subtask: Subtask, outcome: Outcome) -> bool:
+    if not run.settings.docs:
+        return False
+    from copilot.agents.prose import from_documents
+
+    outcome.findings += await from_documents(run, subtask.question)
+    return bool(outcome.findings)
+
+
+def _found_companies(outcome: Outcome) -> list[Entity]:
+    """The tickers among what an exploring agent found, for the subtasks that follow."""
+    names = [
+        text for f in outcome.findings for text in (f.entity.symbol or f.entity.name, f.value) if isinstance(text, str)
+    ]
+    return merged([Entity(symbol=name) for name in names if re.fullmatch(r"[A-Z]{1,5}([.\-][A-Z]{1,2})?", name)])

@@ -1,0 +1,234 @@
+"""Reading the time that a question is about."""
+
+import calendar
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from typing import Literal
+
+from copilot.evidence.vocabulary import NUMERALS
+
+Grain = Literal["day", "week", "month", "quarter", "year"]
+DAYS: dict[str, float] = {"day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25}
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+ORDINALS = ["first", "second", "third", "fourth"]
+COUNTS = {word: int(digits) for digits, word in NUMERALS.items()} | {"few": 3, "several": 4, "couple of": 2}
+
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20|21)\d\d)"
+_FISCAL = r"(?:(?P<fiscal>fy|fiscal(?: year)?|financial year)|(?P<calendar>cy|calendar(?: year)?))[\s-]?"
+_ANY_YEAR = rf"(?:{_FISCAL})?['’]?(?P<year>(?:19|20|21)\d\d|(?:(?<=fy)|(?<=fy )|(?<=cy)|(?<=['’])|(?<=\dq))\d\d)"
+_QUARTER = (
+    r"(?:q(?P<q>[1-4])|(?P<q2>[1-4])q|(?P<nth>first|second|third|fourth|1st|2nd|3rd|4th)[\s-](?:fiscal )?quarter)"
+)
+COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(COUNTS)})"
+_GRAIN = r"(?:(?:fiscal|full|calendar|trading|reported)[\s-])?(?P<grain>day|session|week|month|quarter|year|decade)"
+
+
+@dataclass(frozen=True)
+class Point:
+    """A day, month, quarter or year that the text names."""
+
+    grain: Grain
+    start: date
+    end: date
+    text: str = field(default="", compare=False)
+    calendar: bool = False  # a quarter or year said to be the calendar's, not the company's
+    opening: bool = False  # "the start of …"
+    relative: bool = False  # "yesterday": the newest data may stand in, if it is called stale
+
+    @property
+    def year(self) -> int:
+        return self.end.year
+
+    @property
+    def quarter(self) -> int | None:
+        return (self.end.month + 2) // 3 if self.grain == "quarter" else None
+
+
+@dataclass(frozen=True)
+class When:
+    points: tuple[Point, ...] = ()
+    span: bool = False  # everything from the first point to the last, or to today where there is one
+    count: int | None = None  # "the last three …"
+    grain: Grain | None = None  # "… years"; None counts rows
+    quarterly: bool = False
+    trailing: bool = False
+    latest: bool = field(default=False, compare=False)
+
+    @property
+    def historical(self) -> bool:
+        return bool(self.count) or any(not point.relative for point in self.points)
+
+    def window(self, last_day: date) -> tuple[date, date] | None:
+        """The days covered, counting back from `last_day` where no date is named."""
+        if self.points:
+            open_ended = self.span and len(self.points) == 1
+            return self.points[0].start, last_day if open_ended else self.points[-1].end
+        if self.count and self.grain:
+            return last_day - timedelta(min(int(self.count * DAYS[self.grain]), 73_000)), last_day
+        return None
+
+    def __str__(self) -> str:
+        names = [point.text for point in self.points]
+        if self.span and names:
+            return f"from {names[0]} to {names[-1]}" if len(names) > 1 else f"since {names[0]}"
+        if self.count:
+            return f"the last {self.count} {self.grain or 'row'}{'s' * (self.count > 1)}"
+        unnamed = "trailing twelve months" if self.trailing else "latest quarter" if self.quarterly else ""
+        return " and ".join(names) or unnamed
+
+
+def months(year: int, first: int, last: int, grain: Grain) -> Point:
+    return Point(grain, date(year, first, 1), date(year, last, calendar.monthrange(year, last)[1]))
+
+
+def _year(found: re.Match[str], today: date) -> int:
+    year = int(found.groupdict().get("year") or today.year)
+    return year + 2000 if year < 100 else year
+
+
+def _month(found: re.Match[str]) -> int:
+    return int(found["month"]) if found["month"].isdigit() else MONTHS.index(found["month"][:3].lower()) + 1
+
+
+def _a_day(found: re.Match[str], today: date) -> Point:
+    month, number = _month(found), int(found["day"])
+    day = date(_year(found, today), *((number, month) if month > 12 else (month, number)))
+    if not found["year"] and day > today:
+        day = day.replace(year=day.year - 1)
+    return Point("day", day, day)
+
+
+def _a_month(found: re.Match[str], today: date) -> Point:
+    return months(_year(found, today), _month(found), _month(found), "month")
+
+
+def _a_quarter(found: re.Match[str], today: date) -> Point:
+    nth = (found["nth"] or "").lower()
+    number = ORDINALS.index(nth) + 1 if nth in ORDINALS else int(found["q"] or found["q2"] or nth[0])
+    return months(_year(found, today), 3 * number - 2, 3 * number, "quarter")
+
+
+def _a_half(found: re.Match[str], today: date) -> Point:
+    first = 1 if found["half"].lower() in ("h1", "first half") else 7
+    return months(_year(found, today), first, first + 5, "month")
+
+
+def _a_year(found: re.Match[str], today: date) -> Point:
+    return months(_year(found, today), 1, 12, "year")
+
+
+def _yesterday(found: re.Match[str], today: date) -> Point:
+    return Point("day", today - timedelta(1), today - timedelta(1), relative=True)
+
+
+def _ahead(found: re.Match[str], today: date) -> Point:
+    day = today + timedelta(round(DAYS[(found["grain"] or "day").lower()]))
+    return months(day.year, 1, 12, "year") if (found["grain"] or "").lower() == "year" else Point("day", day, day)
+
+
+def _this_year(found: re.Match[str], today: date) -> Point:
+    return months(today.year, 1, 12, "year")
+
+
+# Most specific first: each takes its text away from those that follow.
+POINTS: list[tuple[str, Callable[[re.Match[str], date], Point]]] = [
+    (rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)", _a_day),
+    (rf"(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}", _a_day),
+    (rf"{_DAY}(?: of)? {_MONTH}(?:,? {_YEAR})?", _a_day),
+    (rf"{_MONTH} {_DAY}(?:,? {_YEAR})?", _a_day),
+    (rf"{_MONTH}(?:,| of)? {_YEAR}", _a_month),
+    (rf"{_QUARTER}(?:,? |[-/]| of (?:its )?)?{_ANY_YEAR}", _a_quarter),
+    (rf"{_ANY_YEAR}[\s-]?{_QUARTER}", _a_quarter),
+    (rf"(?P<half>h[12]|first half|second half)(?: of)? {_YEAR}", _a_half),
+    (rf"{_ANY_YEAR}(?![,.]\d| shares)", _a_year),
+    (r"yesterday", _yesterday),
+    (r"tomorrow|next (?:fiscal )?(?P<grain>week|month|quarter|year)", _ahead),
+    (r"this year|year[\s-]to[\s-]date|ytd", _this_year),
+]
+FLAGS = {
+    "trailing": r"ttm|ltm|trailing(?:[\s-](?:twelve|12)[\s-]months?)?",
+    "quarterly": r"(?:(?:last|latest) )?quarter(?:ly|s)?",
+    "latest": r"most recent(?:ly)?|latest|newest|recent(?:ly)?|current(?:ly)?|today|(?:right )?now|last|present",
+}
+LOOKBACKS = [
+    rf"(?:last|past|previous|prior|trailing|latest|most recent) {COUNT}[\s-]{_GRAIN}s?",
+    rf"(?:last|past|previous|prior) (?!(?:\w+ )?(?:quarter|day|session)){_GRAIN}",
+    rf"{COUNT}[\s-]{_GRAIN}s?(?: ago)?",
+    rf"(?:last|latest|most recent|newest) {COUNT}",
+    rf"{COUNT} (?:latest|most recent|newest)",
+]
+
+
+def blank(text: str, start: int, end: int) -> str:
+    """Takes words out of a text and leaves the others where they were."""
+    return text[:start] + "·" * (end - start) + text[end:]
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w$.])(?:{pattern})(?!\w)", re.IGNORECASE)
+
+
+def count_of(text: str) -> int:
+    return int(text) if text.isdigit() else COUNTS[text.lower()]
+
+
+def read_when(text: str, today: date) -> tuple[When, str]:
+    """The time that the text is about, and the text with those words blanked."""
+    rest, placed = text, []
+    for pattern, build in POINTS:
+        for found in _words(pattern).finditer(rest):
+            try:
+                point = build(found, today)
+            except ValueError:
+                raise ValueError(f"“{found[0]}” is not a date") from None
+            opening = bool(re.search(r"\b(start|beginning) of $", text[: found.start()], re.IGNORECASE))
+            named = bool(found.groupdict().get("calendar"))
+            placed.append((*found.span(), replace(point, text=found[0], calendar=named, opening=opening), found))
+            rest = blank(rest, *found.span())
+    placed.sort(key=lambda entry: entry[0])
+    dated = [point.year for _, _, point, found in placed if found.groupdict().get("year")]
+    points = [_with_year(point, found, dated) for _, _, point, found in placed]
+    when = When(tuple(sorted(set(points), key=lambda point: point.end)), span=_is_span(text, placed))
+    when, rest = _read_lookback(when, rest)
+    flags = {}
+    for name, pattern in FLAGS.items():
+        rest, hits = _words(pattern).subn(lambda found: "·" * len(found[0]), rest)
+        flags[name] = hits > 0
+    quarterly = flags["quarterly"] or when.grain == "quarter" or any(p.grain == "quarter" for p in when.points)
+    trailing = flags["trailing"] or (when.count, when.grain) == (12, "month")
+    return replace(when, quarterly=quarterly, trailing=trailing, latest=flags["latest"]), rest
+
+
+def _with_year(point: Point, found: re.Match[str], years: list[int]) -> Point:
+    """In "between March 1 and June 30, 2024" the first day takes the year of the second."""
+    if found.groupdict().get("year", "") is None and years and (point.end.month, point.end.day) != (2, 29):
+        day = point.end.replace(year=years[-1])
+        return replace(point, start=day, end=day)
+    return point
+
+
+def _is_span(text: str, placed: list[tuple[int, int, Point, re.Match[str]]]) -> bool:
+    if not placed:
+        return False
+    before = text[: placed[0][0]].lower()
+    if len(placed) == 1:
+        return bool(re.search(r"\bsince\b[\w\s]{0,20}$", before))
+    between = text[placed[0][1] : placed[1][0]].lower()
+    return "between" in before.split() or bool(re.search(r"^\s*[-–—]\s*$|\b(to|through|thru|until|till)\b", between))
+
+
+def _read_lookback(when: When, rest: str) -> tuple[When, str]:
+    for pattern in LOOKBACKS:
+        if found := _words(pattern).search(rest):
+            parts = found.groupdict()
+            count, grain = count_of(parts.get("count") or "1"), (parts.get("grain") or "").lower()
+            count, grain = {"decade": (count * 10, "year"), "session": (count, "day")}.get(grain, (count, grain))
+            return replace(when, count=count, grain=grain or None), blank(rest, *found.span())  # type: ignore[arg-type]
+    return when, rest
