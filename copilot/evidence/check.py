@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from copilot.evidence import vocabulary
 from copilot.evidence.check_binding import Binder, Verdict
 from copilot.evidence.check_claims import Reading
+from copilot.evidence.check_directions import wrong_directions
+from copilot.evidence.check_facts import facts_of
+from copilot.evidence.check_quotes import Quotes
 from copilot.evidence.check_terms import Glossary, content_words, follows, words
 from copilot.evidence.figures import LIST_MARK, MONTH, readable, sentences
 from copilot.evidence.findings import Entity, Figure, Finding
@@ -15,7 +18,7 @@ __all__ = ["MARK", "Checked", "check", "sentences", "unsupported_names"]
 
 MARK = " [untraced]"
 _MARKS = r"(?i) ?\[(?:un)?(?:traced|verified)\]"
-_REPAIR_ROUNDS = 3  # a repaired date can change what its neighbours claim
+_REPAIR_ROUNDS = 4  # a repaired date can change what its neighbours claim
 Edit = tuple[int, int, str]
 
 
@@ -34,7 +37,8 @@ def check(
     drop_untraced: bool = False,
 ) -> Checked:
     """`others` are companies that the text may name though they have no finding. Checking twice changes nothing."""
-    glossary, binder = Glossary(findings, others), Binder(findings, question)
+    glossary, facts = Glossary(findings, others), facts_of(findings)
+    quotes = Quotes([fact.finding for fact in facts], question)
     # Only this check may say what is traced.
     while re.search(_MARKS, text):
         text = re.sub(_MARKS, "", text)
@@ -42,8 +46,11 @@ def check(
     repairs = 0
     while True:
         reading = Reading(text, glossary, question)
-        verdicts = binder.verdicts(text, reading)
-        edits = list(_repairs(text, verdicts, replaced)) if repairs < _REPAIR_ROUNDS else []
+        verdicts = Binder(reading, facts, quotes).verdicts()
+        edits = []
+        if repairs < _REPAIR_ROUNDS:
+            edits = list(_repairs(text, verdicts, replaced))
+            edits = edits or [_turned(text, word) for word in wrong_directions(reading, verdicts, facts)]
         repairs += bool(edits)
         if not edits and drop_untraced:
             edits = list(_removals(text, reading, verdicts, replaced))

@@ -1,28 +1,24 @@
 """Binding each claim of a text to a finding, or finding what would mend it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from itertools import groupby
 
 from copilot.evidence import vocabulary
 from copilot.evidence.check_claims import Claim, Place, Reading
 from copilot.evidence.check_facts import Fact
-from copilot.evidence.check_terms import When, content_words, follows, measure_key, qualifiers, words
-from copilot.evidence.figures import SCALES, Written, read_figures
+from copilot.evidence.check_quotes import Quotes
+from copilot.evidence.check_terms import content_words, follows, is_down, qualifiers, words
+from copilot.evidence.figures import SCALES
 from copilot.evidence.findings import Finding
-from copilot.evidence.formatting import format_value, statement
-from copilot.evidence.sources import Given, Source
+from copilot.evidence.formatting import format_value
+from copilot.evidence.sources import Source
 
 _CHANGE = r"(?i)\b(?:chang|differen|grow|increas|decreas|declin|cagr|yoy|return|moved?\b)|Δ"
-_NEGATIVE = r"(?i)\b(?:negative|minus|loss|lost|deficit|outflow|burn(?:ed)?|used)\b"
-# Where a clause names what it measures: "its backlog was $5", "$5 in backlog".
-_SUBJECT = (
-    r"([a-z]+)[\s§]*(?:\b(?:was|were|is|are|of|reached|totall?ed|stood at|came to|rose|fell|grew)|:)(?: about)?\s+$"
-)
-_OBJECT = r" (?:in|of) ([a-z]+)"
-_RESTATED = r"\b(?:your?|if|assuming)\b[^,;]*$|\b(?:not|than|above|below|over|under|exceed\w*|short of)(?: the)? $"
+_NEGATIVE = r"(?i)\b(?:negative|minus|loss|lost|deficit|outflow|burn(?:ed)?)\b"
+_BOUND = r"\b(above|below|exceed\w*|over|under|at least|at most|nearly|almost|\w+(?= than))(?: than)? $"
+_END_OF_SPAN = r"(?i)\b(?:from|between|and|to|through|since|before|after|until|by)\b[a-z ]*$"
 
 
 @dataclass
@@ -34,311 +30,204 @@ class Verdict:
     mended: str | None = None  # what must stand in the figure's place
     wrong_word: re.Match[str] | None = None  # a direction that must be turned round
 
-    def bind(self, finding: Finding) -> None:
-        self.finding, self.source = finding, finding.source
+    def bind(self, finding: Finding | None) -> bool:
+        if finding:
+            self.finding, self.source = finding, finding.source
+        return bool(finding)
 
 
 class Binder:
-    def __init__(self, findings: Sequence[Finding], question: str) -> None:
-        self.question = question
-        self.asked = read_figures(question)
-        self.facts = [Fact(finding) for finding in sorted(findings, key=lambda finding: not finding.key)]
-        self.quotes = [(f, read_figures(str(f.finding.value))) for f in self.facts if f.finding.unit == "text"]
-        self.statements: dict[str, list[Fact]] = defaultdict(list)
-        dates = [fact for fact in self.facts if fact.finding.unit == "date"]
-        for fact in self.facts:
-            self.statements[statement(fact.finding)].append(fact)
-            fact.siblings = [day for day in dates if day.dates(fact)]
+    """Binds the claims of one reading, in order."""
 
-    def verdicts(self, text: str, reading: Reading) -> list[Verdict]:
-        self.text, self.reading = text, reading
+    def __init__(self, reading: Reading, facts: Sequence[Fact], quotes: Quotes) -> None:
+        self.reading, self.facts, self.quotes = reading, facts, quotes
         self.stated: dict[Fact, tuple[int, int]] = {}  # with the sentence that last stated each
-        verdicts = [Verdict(claim) for claim in reading.claims]
-        by_sentence = defaultdict(list)
-        for verdict in verdicts:
-            by_sentence[verdict.claim.sentence].append(verdict)
-        self._bind_statements(verdicts)
-        for group in by_sentence.values():
+
+    def verdicts(self) -> list[Verdict]:
+        copied = self.quotes.copied(self.reading)
+        verdicts = [Verdict(claim) for claim in self.reading.claims]
+        for sentence, found in groupby(verdicts, lambda verdict: verdict.claim.sentence):
+            group = list(found)
             for verdict in sorted(group, key=lambda verdict: bool(verdict.claim.figure.day)):
-                if not verdict.source and verdict.claim.figure.day:
+                claim = verdict.claim
+                if verdict.bind(copied.get(claim.figure) or self.quotes.verbatim(self.reading, claim)):
+                    continue
+                if claim.figure.day:
                     self._bind_date(verdict, group)
-                elif not verdict.source:
+                else:
                     self._bind_amount(verdict)
                 if verdict.fact:
-                    self.stated[verdict.fact] = verdict.claim.sentence
-        return [verdict for verdict in verdicts if verdict.source or not self._counts_things(verdict.claim)]
+                    self.stated[verdict.fact] = sentence
+        return [verdict for verdict in verdicts if verdict.source or not _counts_things(verdict.claim)]
 
-    def _bind_statements(self, verdicts: list[Verdict]) -> None:
-        """A sentence that code wrote from a finding needs no reading."""
-        for sentence, facts in self.statements.items():
-            start, turn = -1, 0
-            while (start := self.text.find(sentence, start + 1)) >= 0:
-                if follows(r"[\w,'’&-] ?$", self.text, start) and not follows(r"(?m)^\s*- $", self.text, start):
-                    continue
-                for verdict in verdicts:
-                    if start <= verdict.claim.figure.start < start + len(sentence):
-                        verdict.bind(facts[turn % len(facts)].finding)
-                turn += 1
+    def _bind_amount(self, verdict: Verdict) -> None:
+        claim = verdict.claim
+        candidates = _of_kind(claim, self._about(claim), self.reading)
+        facts = self._in_period(claim, candidates)
+        # With a day that no finding has, the value decides, and the day is then checked as a figure of its own.
+        by_day = any(day and day.day for when in claim.said["time"].values for day in when)
+        factors = _factors(claim, self.reading.text)
+        sized = [f for f in facts or candidates * by_day if any(f.has_size(claim.figure, by) for by in factors)]
+        if right := [fact for fact in sized if _sign_agrees(claim, fact)]:
+            verdict.fact = _narrowed(right, lambda fact: fact not in self.stated)[0]
+            verdict.bind(verdict.fact.finding)
+            return
+        if verdict.bind(self.quotes.paraphrased(self.reading, claim)):
+            return
+        facts = sized or _narrowed(facts, lambda fact: not fact.qualifiers)
+        only = len({(fact.entity, fact.order, format_value(fact.finding)) for fact in facts}) == 1
+        bound = follows(_BOUND, self.reading.text, claim.figure.start)
+        verdict.source = self.quotes.given(self.reading, claim)
+        if only and verdict.source and bound and bound[1].lower() in words()["opposite"]:
+            # "above your $500" is the user's number, but a claim about the finding.
+            negated = re.search(r"\bnot\b|n['’]t", self.reading.text[claim.sentence[0] : bound.start()])
+            wrong = not negated and is_down(bound) != (facts[0].value < claim.figure.size)
+            verdict.wrong_word = bound if wrong and self._is_plain(claim) else None
+        elif only and not verdict.source and (sized or (self._is_plain(claim) and not bound)):
+            _mend(verdict, facts[0], keep_digits=bool(sized))
 
-    def about(self, claim: Claim) -> list[Fact]:
+    def _about(self, claim: Claim) -> list[Fact]:
         """The findings of the claim's entity and measure."""
         entities, measures = claim.said["entity"].values, set(claim.said["measure"].values)
         if re.match(r" (?:per|a) (?:diluted )?share", claim.after):
             measures = {words()["per_share"].get(measure, measure) for measure in measures}
-        whole = claim.after.startswith(" of ") and self.reading.terms_in((claim.figure.end, claim.clause[1]), "measure")
-        if whole and claim.figure.kind == "percent":  # "net income was 10% of revenue"
-            shares = {f"{part} / {of}" for part in measures for of in whole[0].values}
-            measures |= {m.name for m in vocabulary.measures().values() if shares.intersection(m.formulas)}
+        for whole in self.reading.terms_in((claim.figure.end, claim.clause[1]), "measure"):
+            if claim.figure.kind == "percent" and claim.after.startswith(" of "):  # "net income was 10% of revenue"
+                shares = {f"{part} / {of}" for part in measures for of in whole.values}
+                measures = {
+                    m.name for m in vocabulary.measures().values() if shares.intersection(m.formulas)
+                } or measures
         facts = [fact for fact in self.facts if not entities or not fact.entity or fact.entity in entities]
-        facts = [fact for fact in facts if not measures or fact.measures & measures]
-        if claim.said["measure"].place > Place.CLAUSE and not claim.figure.day and self._names_another(claim):
+        if claim.foreign:
+            # The names of a user's columns are no vocabulary, so prose may call them anything.
             facts = [fact for fact in facts if not fact.known and claim.said["measure"].place > Place.SENTENCE]
-        return facts
+        return [fact for fact in facts if not measures or fact.measures & measures]
 
-    def _names_another(self, claim: Claim) -> bool:
-        """Whether the clause or the table's headers name a measure that no finding has."""
-        bare, figure = self.reading.bare, claim.figure
-        before = re.compile(_SUBJECT, re.IGNORECASE).search(bare, claim.clause[0], figure.start)
-        after = re.compile(_OBJECT).match(bare, figure.end, claim.clause[1])
-        return any(content_words(found[1]) for found in (before, after) if found)
-
-    def _fitting(self, claim: Claim, direction: re.Match[str] | None) -> list[Fact]:
-        facts = [fact for fact in self.about(claim) if fact.may_be(claim.figure)]
-        around = self.reading.text[slice(*claim.sentence)] + claim.headers
-        if direction:
-            facts = [f for f in facts if f.finding.change or not f.known or _is_directed(f)]
-        elif not re.search(_CHANGE, around):
-            level = claim.figure.kind != "percent" or re.match(r"(?i)\s*(?:to|from)\b", claim.before)
-            facts = [fact for fact in facts if not (fact.finding.change and level and not claim.figure.sign)]
-        if said := qualifiers(f"{claim.before} {claim.after} {claim.headers}"):
-            facts = _narrowed([f for f in facts if not f.qualifiers or f.qualifiers & said], lambda f: f.qualifiers)
-        if (detail := claim.said["detail"]).place == Place.CLAUSE:
-            facts = _narrowed(facts, lambda fact: detail.values.intersection(fact.finding.details.values()))
-        return facts
-
-    def in_period(self, claim: Claim, facts: list[Fact]) -> list[Fact]:
+    def _in_period(self, claim: Claim, facts: list[Fact]) -> list[Fact]:
         time, quarter = claim.said["time"], claim.said["quarter"]
+        ends = [when.last for when in time.values if when.last]
         if quarter.place <= Place.SENTENCE:
-            facts = [f for f in facts if _in_quarter(f, quarter.values)]
-        elif quarter.place == Place.NOWHERE and time.place <= Place.SENTENCE:
-            facts = [
-                f for f in facts if not f.finding.period.quarter or any(w.last and w.last.month for w in time.values)
-            ]
+            facts = [fact for fact in facts if fact.is_in_quarter(quarter.values)]
+        elif quarter.place == Place.NOWHERE and time.place <= Place.SENTENCE and not any(end.month for end in ends):
+            facts = [fact for fact in facts if not fact.finding.period.quarter]
+        elif quarter.place == Place.NOWHERE and ends:
+            facts = _narrowed(facts, lambda fact: not fact.finding.period.quarter or any(end.month for end in ends))
         fitting = [fact for fact in facts if any(fact.is_of(when, base=claim.base) for when in time.values)]
-        if time.place == Place.CLAUSE or quarter.place == Place.CLAUSE:
-            return fitting if time.values and time.place <= Place.SENTENCE else fitting or facts
-        compares_others = Place.CLAUSE in (claim.said["entity"].place, claim.said["measure"].place)
-        if claim.base and not any(when.first and when.last for when in time.values):
-            now = [f for f in fitting if any(when.last for when in time.values)] or facts
-            earlier = [fact for fact in facts if fact.order < max(other.order for other in now)]
-            if compares_others:
-                return earlier + now
-            return earlier if len(facts) > 1 or fitting else facts
-        # "$5 in 2024, and then $6": a period that is only borrowed lapses once its value has been stated.
-        if fitting and not all(
-            f in self.stated and (time.place > 1 or self.stated[f] == claim.sentence) for f in fitting
-        ):
+        if time.place == Place.CLAUSE:
             return fitting
-        if time.place == Place.SENTENCE and not fitting:
-            shared = any(c.said["time"].term is time.term and c.said["time"].place == Place.CLAUSE and not c.figure.day
-                         for c in self.reading.claims)  # fmt: skip
-            return [fact for fact in facts if shared and not fact.finding.period.years]
-        return facts
-
-    def _bind_amount(self, verdict: Verdict) -> None:
-        claim, direction = verdict.claim, self.reading.direction(verdict.claim)
-        if quoted := self._quoted(claim, verbatim=True):
-            return verdict.bind(quoted)
-        candidates = self._fitting(claim, direction)
-        facts = self.in_period(claim, candidates)
-        # With a day that no finding has, the value decides, and the day is then checked as a figure of its own.
-        by_day = any(day and day.day for when in claim.said["time"].values for day in when)
-        sized = [
-            f
-            for f in facts or (candidates if by_day else [])
-            if any(f.has_size(claim.figure, factor) for factor in self._factors(claim))
+        if claim.earlier and not any(when.first for when in time.values):
+            if ends and not fitting:
+                return [fact for fact in facts if fact.years[-1:] <= [max(ends).year]]
+            now = max((fact.order for fact in fitting or facts), default=())
+            return [fact for fact in facts if fact.order < now or (len(facts) == 1 and not fitting)]
+        if not fitting and time.place == Place.SENTENCE:
+            # Another figure's year says nothing about a quote or a snapshot beside it.
+            return [f for f in facts if not f.is_fiscal and claim.sentence in self.stated.values()]
+        # "$5 in 2024, and then $6": a period that is only borrowed lapses once its value has been stated.
+        stated = [
+            f for f in fitting if f in self.stated and (time.place > Place.SENTENCE or self.stated[f] == claim.sentence)
         ]
-        if right := [fact for fact in sized if self._sign_agrees(claim, direction, fact)]:
-            verdict.fact = next((fact for fact in right if fact not in self.stated), right[0])
-            return verdict.bind(verdict.fact.finding)
-        if quoted := self._quoted(claim, verbatim=False):
-            return verdict.bind(quoted)
-        verdict.source = self._given(claim)
-        facts = sized or _narrowed(facts, lambda fact: not fact.qualifiers)
-        if (
-            not verdict.source
-            and len({(f.entity, format_value(f.finding), f.order) for f in facts}) == 1
-            and (sized or self._is_plain(claim))
-        ):
-            self._mend(verdict, facts[0], direction, keep_digits=bool(sized))
-        return None
-
-    def _factors(self, claim: Claim) -> list[float]:
-        """A figure without a scale may have its header's, or its neighbour's: "$4 to $5 billion"."""
-        shared = re.compile(r" ?(?:to|and|[-–]) ?\D?[\d.,]+ ?(\w+|%)").match(self.reading.text, claim.figure.end)
-        said = [shared[1]] if shared else re.findall(r"(?<!\w)([A-Za-z]+?|%)s?(?!\w)", claim.headers)
-        scales = SCALES | {"%": 0.01}
-        factors = [scales[word.lower()] for word in said if word.lower() in scales]
-        return [1.0, *factors] if claim.figure.scale == 1 and claim.figure.kind != "percent" else [1.0]
-
-    def _sign_agrees(self, claim: Claim, direction: re.Match[str] | None, fact: Fact) -> bool:
-        figure = claim.figure
-        if figure.sign < 0 or not fact.value:
-            return fact.value <= 0
-        if re.search(r"(?i)\b(?:negative|minus) $", claim.before):
-            return fact.value < 0
-        if direction:
-            return (direction[1].lower() in words()["down"]) == (fact.value < 0)
-        negative = re.search(_NEGATIVE, f"{claim.before} {claim.after[:12]}".replace(fact.finding.label, ""))
-        if fact.value > 0:
-            return not negative or (fact.known and vocabulary.measures()[fact.finding.measure].outflow)
-        bracketed = self.text[figure.start - 1 : figure.start] + self.text[figure.end : figure.end + 1] == "()"
-        return not figure.sign and bool(negative or bracketed or fact.measure == "drawdown")
+        return facts if stated == fitting else fitting
 
     def _is_plain(self, claim: Claim) -> bool:
         """Whether the claim is surely about a finding. "Cloud revenue" and "will reach" must not get its value."""
-        unknown, measure = self.reading.unknown_words(claim.clause), claim.said["measure"]
-        if words()["forecast"].intersection(unknown):
+        bare, measure = self.reading.bare, claim.said["measure"]
+        if words()["forecast"].intersection(re.findall(r"\w+", bare[claim.sentence[0] : claim.clause[1]].lower())):
             return False
         if not measure.term or measure.place > Place.CLAUSE or measure.term.about == "hint":
-            return not unknown and measure.place < Place.NOWHERE
-        bare = self.reading.bare
+            if content_words(bare[slice(*claim.clause)]) or measure.place == Place.NOWHERE:
+                return False
+        if not measure.term:
+            return True
         modifier = follows(r"\w+[ -]$", bare, measure.term.start)
         part = re.compile(r" (?:from|in|of|per|for|at) (?:the |its )?\w+").match(bare, measure.term.end)
         return not any(content_words(found[0]) for found in (modifier, part) if found)
 
-    def _mend(self, verdict: Verdict, fact: Fact, direction: re.Match[str] | None, *, keep_digits: bool) -> None:
-        claim, verdict.fact = verdict.claim, fact
-        worded = bool(direction) or (fact.value < 0 and bool(re.search(_NEGATIVE, claim.before + claim.after[:12])))
-        if direction and fact.value and (direction[1].lower() in words()["down"]) != (fact.value < 0):
-            verdict.wrong_word = direction
-        elif not direction and fact.value > 0 and not claim.figure.sign and not self._sign_agrees(claim, None, fact):
-            verdict.fact = None  # "a loss of $5" for a profit: no other number would make it true
-            return
-        if not (keep_digits and verdict.wrong_word and not claim.figure.sign):
-            verdict.mended = format_value(fact.finding, signed=not worded)
-
     def _bind_date(self, verdict: Verdict, group: list[Verdict]) -> None:
+        """A date that dates an amount must be that finding's. Any other may be that of a finding it speaks of."""
         claim, day = verdict.claim, verdict.claim.figure.day
         assert day
-        dated = [
-            v for v in group if v.fact and (t := v.claim.said["time"].term) and t.start <= claim.figure.start < t.end
-        ]
-        near = [v.fact for v in dated if v.fact and v.fact.days + list(v.fact.siblings)]
-        facts = [fact for own in near for fact in (*own.siblings, own)] or self.about(claim)
-        others = [v.fact for v in group if v.fact] + ([] if near or claim.said["measure"].place == Place.CLAUSE else
-                  [f for f in self.facts if f.entity in claim.said["entity"].values or not claim.said["entity"].values])  # fmt: skip
-        having = [fact for fact in facts + ([] if near else others) if any(day.covers(own) for own in fact.days)]
-        if having:
-            return verdict.bind(min(having, key=lambda fact: fact.finding.unit != "date").finding)
-        if quoted := self._quoted(claim, verbatim=True) or self._quoted(claim, verbatim=False):
-            return verdict.bind(quoted)
-        asked = next((figure for figure in self.asked if figure.day and day.covers(figure.day)), None)
-        single = not follows(
-            r"\b(?:from|between|and|to|through|since|before|after|until|by)\b[a-z ]*$", claim.before, len(claim.before)
-        )
-        if asked and asked.day and not (near and single and not claim.before.lower().endswith("as of ")):
-            verdict.source = Given(quote=asked.text, value=float("{}{:02}{:02}".format(*asked.day)))
-            return None
-        days = {fact.days[0] for fact in _narrowed(facts, lambda fact: fact.finding.unit == "date") if fact.days}
-        spans = any(fact.finding.period.start and fact.finding.unit != "date" for fact in facts[:1])
-        if len(days) == 1 and single and not spans and (near or self._is_plain(claim)) and min(*days) > 0:
-            verdict.mended = date(*days.pop()).isoformat()
-        return None
-
-    def _quoted(self, claim: Claim, *, verbatim: bool) -> Finding | None:
-        """The passage that holds the figure, in the same words or else in the same context."""
-        figure, sentence = claim.figure, self.text[slice(*claim.sentence)]
-        for fact, figures in self.quotes:
-            quote = str(fact.finding.value)
-            for twin in (twin for twin in figures if _same(figure, twin)):
-                if verbatim:
-                    parts = [part for part in re.split(r'["“”]', sentence) if figure.text in part]
-                    if any(len(part.split()) > 2 and _squeezed(part) in _squeezed(quote) for part in parts):
-                        return fact.finding
-                elif self._shares_context(claim, fact, quote, twin):
-                    return fact.finding
-        return None
-
-    def _shares_context(self, claim: Claim, fact: Fact, quote: str, twin: Written) -> bool:
-        entity, measure, time = (claim.said[about] for about in ("entity", "measure", "time"))
-        near = quote[max(0, twin.start - 200) : twin.end + 120]
-        if (
-            fact.entity
-            and entity.place == Place.CLAUSE
-            and not any(e == fact.entity or e[1:] in quote for e in entity.values)
-        ):
-            return False
-        dated = set(re.findall(r"\d{4}", quote))
-        if time.place == Place.CLAUSE and dated and any(w.last and str(w.last.year) not in dated for w in time.values):
-            return False
-        direction = self.reading.direction(claim)
-        if direction:
-            way = words()["up" if direction[1].lower() in words()["up"] else "down"]
-            said = [
-                w
-                for w in re.findall(r"\w+", quote[max(0, twin.start - 30) : twin.end + 10].lower())
-                if w in words()["opposite"]
-            ]
-            if said and not any(word in way for word in said):
-                return False
-        if measure.place == Place.CLAUSE and measure.term and measure.term.about == "measure":
-            return any(measure_key(mention.measure.name) in measure.values for mention in vocabulary.mentions(near))
-        mine = {word[:5] for word in content_words(self.reading.text[slice(*claim.sentence)])}
-        shared = mine & ({word[:5] for word in content_words(near)} - {word[:5] for word in content_words(twin.text)})
-        return len(shared) >= (1 if len(mine) < 5 else 2)
-
-    def _given(self, claim: Claim) -> Given | None:
-        """The user's own number, where it is restated as theirs and not as a fact."""
-        for asked in (asked for asked in self.asked if _same(claim.figure, asked)):
-            thing = re.match(r" (?:of |in )?\w+", self.question[asked.end :])
-            same_thing = (
-                thing
-                and content_words(thing[0])
-                and claim.after.startswith(thing[0])
-                and not vocabulary.mentions(thing[0])
-            )
-            theirs = re.match(r" (?:that )?you\b", claim.after) or follows(
-                _RESTATED, self.reading.text, claim.figure.start
-            )
-            if same_thing or theirs:
-                return Given(quote=asked.text, value=asked.size * (asked.sign or 1))
-        return None
-
-    def _counts_things(self, claim: Claim) -> bool:
-        """A small whole number before a noun, as in "its 3 peers", is no amount unless a finding counts such things."""
-        counts = claim.figure.text.isdigit() and claim.figure.size <= 20 and re.match(r" [A-Za-z]|\)", claim.after)
-        term = claim.said["measure"].term
-        return bool(counts) and not (
-            term
-            and claim.said["measure"].place == Place.CLAUSE
-            and (
-                claim.figure.end <= term.start <= claim.figure.end + 1
-                or re.search(r"\b(?:was|is|of|at) $", claim.before)
-            )
-        )
+        amounts = [(v.fact, v.claim.said["time"].term) for v in group if v.fact]
+        dated = [fact for fact, term in amounts if term and term.start <= claim.figure.start < term.end]
+        dated = [fact for own in dated for fact in (*own.siblings, own) if fact.days]
+        facts = dated or self._about(claim)
+        entities = claim.said["entity"].values
+        vague = not dated and claim.said["measure"].place > Place.CLAUSE
+        others = [fact for fact in self.facts if vague and (not entities or not fact.entity or fact.entity in entities)]
+        if having := [fact for fact in facts + others if any(map(day.covers, fact.days))]:
+            verdict.bind(_narrowed(having, lambda fact: fact.finding.unit == "date")[0].finding)
+            return
+        if verdict.bind(self.quotes.paraphrased(self.reading, claim)):
+            return
+        single = not re.search(_END_OF_SPAN, claim.before)
+        if not (dated and single) or claim.before.lower().endswith("as of "):
+            verdict.source = self.quotes.given(self.reading, claim)
+        facts = _narrowed(facts, lambda fact: fact.finding.unit == "date")
+        days = {fact.days[0] for fact in facts if fact.days and (fact.finding.unit == "date" or not fact.is_span)}
+        if len(days) == 1 and single and not verdict.source and (dated or self._is_plain(claim)):
+            verdict.mended = "{:04}-{:02}-{:02}".format(*days.pop())
 
 
 def _narrowed(facts: list[Fact], preferred: Callable[[Fact], object]) -> list[Fact]:
     return [fact for fact in facts if preferred(fact)] or facts
 
 
-def _is_directed(fact: Fact) -> bool:
-    return fact.finding.unit == "points" or fact.measure in words()["directed"]
+def _of_kind(claim: Claim, facts: list[Fact], reading: Reading) -> list[Fact]:
+    """Those whose unit fits, that are a change or a level as the claim is, and that its other words point to."""
+    facts = [fact for fact in facts if fact.may_be(claim.figure)]
+    if claim.direction:
+        facts = [fact for fact in facts if fact.is_change or fact.is_directed or not fact.known]
+    elif not claim.figure.sign and not re.search(_CHANGE, reading.text[slice(*claim.sentence)] + claim.headers):
+        level = claim.figure.kind not in ("percent", "points") or re.match(r"(?i)\s*(?:to|from)\b", claim.before)
+        facts = [fact for fact in facts if not (fact.is_change and level)]
+    if said := qualifiers(f"{claim.before} {claim.after} {claim.headers}"):
+        facts = _narrowed([f for f in facts if not f.qualifiers or f.qualifiers & said], lambda fact: fact.qualifiers)
+    if (detail := claim.said["detail"]).place == Place.CLAUSE:
+        facts = _narrowed(facts, lambda fact: detail.values.intersection(fact.finding.details.values()))
+    return facts
 
 
-def _in_quarter(fact: Fact, quarters: frozenset[int]) -> bool:
-    period = fact.finding.period
-    return bool({0, period.quarter} & quarters) if period.quarter else not period.years or 0 in quarters
+def _factors(claim: Claim, text: str) -> list[float]:
+    """A figure without a scale may have its header's, or its neighbour's: "$4 to $5 billion"."""
+    shared = re.compile(r" ?(?:to|and|[-–]) ?\D?[\d.,]+ ?(\w+|%)").match(text, claim.figure.end)
+    said = [shared[1]] if shared else re.findall(r"(?<![\w.'’])([A-Za-z]+?|%)s?(?!\w)", claim.headers)
+    scales = SCALES | {"%": 0.01}
+    factors = [scales[word.lower()] for word in said if word.lower() in scales]
+    return [1.0, *factors] if claim.figure.scale == 1 and claim.figure.kind != "percent" else [1.0]
 
 
-def _same(figure: Written, other: Written) -> bool:
-    """Whether a figure repeats another, perhaps rounded."""
-    if figure.day or other.day:
-        return bool(figure.day and other.day and figure.day.covers(other.day))
-    alike = (figure.kind, figure.currency, figure.sign < 0) == (other.kind, other.currency, other.sign < 0)
-    return alike and abs(figure.size - other.size) <= min(figure.step * 0.501, other.size / 100)
+def _is_said_negative(claim: Claim, fact: Fact) -> bool:
+    return bool(re.search(_NEGATIVE, f"{claim.before} {claim.after[:12]}".replace(fact.finding.label, "")))
 
 
-def _squeezed(text: str) -> str:
-    return " ".join(text.lower().split()).strip(" .,;…>")
+def _sign_agrees(claim: Claim, fact: Fact) -> bool:
+    if claim.figure.sign < 0 or not fact.value or re.search(r"(?i)\b(?:negative|minus) $", claim.before):
+        return fact.value <= 0
+    if claim.direction:
+        return is_down(claim.direction) == (fact.value < 0)
+    if fact.value > 0:
+        return fact.is_outflow or not _is_said_negative(claim, fact)
+    bracketed = claim.before.endswith("(") and claim.after.startswith(")")
+    return not claim.figure.sign and (_is_said_negative(claim, fact) or bracketed or fact.measure == "drawdown")
+
+
+def _mend(verdict: Verdict, fact: Fact, *, keep_digits: bool) -> None:
+    claim = verdict.claim
+    negative = not claim.direction and _is_said_negative(claim, fact)
+    if negative and fact.value > 0 and not fact.is_outflow:
+        return  # "a loss of $5" for a profit: no other number would make it true
+    verdict.fact = fact
+    if claim.direction and fact.value and is_down(claim.direction) != (fact.value < 0):
+        verdict.wrong_word = claim.direction
+    if claim.figure.sign or not (keep_digits and verdict.wrong_word):
+        verdict.mended = format_value(fact.finding, signed=not (claim.direction or negative))
+
+
+def _counts_things(claim: Claim) -> bool:
+    """A small whole number, as in "its 3 peers" or a rank, is an amount only where it is given as a measure's."""
+    figure, measure = claim.figure, claim.said["measure"]
+    if not figure.text.isdigit() or figure.size > 20:
+        return False
+    its_noun = measure.term and measure.term.about == "measure" and measure.term.start == figure.end + 1
+    predicate = re.search(r"(?:\b(?:was|is|of|at)|:) +$", claim.before) or (claim.headers and not claim.after.strip())
+    return not (measure.place == Place.CLAUSE and (its_noun or predicate))

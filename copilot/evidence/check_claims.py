@@ -17,6 +17,11 @@ _CLAUSE_END = r"[,;—]|\s[-–]\s|\b(?:and|but|while|whereas|with|which|as(?! o
 _ATTACHED = r"[\s)]*(\(|(?:in|for|of|on|at|by|during|as of)\b)?(?:\s|\b(?:the|its|fiscal|year|end|of|in|for|total)\b)*"
 _LISTED = r"\s*(?:,|,? ?and|versus|vs\.?|against|compared (?:with|to)|/)\s*"
 _EARLIER = r"(?i)\b(?:(?:year|quarter) (?:earlier|before|ago)|(?:prior|previous|preceding)[ -]|previously)"
+_TRAILING = r" +(?:(?i:year[- ]\w+[- ]year|yoy|annual|§+) )?(\w+)"
+# Where a clause names what it measures: "its backlog was $5", "$5 in backlog", "a 5% share".
+_SUBJECT = r"(?i)([a-z]+)[\s§]*(?:\b(?:was|were|is|are|of|reached|totall?ed|stood at|came to|rose|fell|grew)|:)\s+$"
+_OBJECT = r" (?:in|of) [a-z]+"
+_NOUN = r" [a-z]+"
 
 
 class Place(IntEnum):
@@ -44,13 +49,16 @@ class Claim:
     headers: str  # in a table, those of its row and column
     base: bool  # it is what another figure is compared with: "up from $5"
     said: dict[str, Said] = field(default_factory=dict)
+    direction: re.Match[str] | None = None  # the word that makes it a change: "rose 5%", "5% lower"
+    earlier: bool = False  # it is of some period before the one that the sentence names
+    foreign: bool = False  # it is said to be of something that no finding knows
 
 
 class Reading:
     """A text with its figures, its terms and its claims."""
 
     def __init__(self, text: str, glossary: Glossary, question: str = "") -> None:
-        self.text = readable(text)
+        self.original, self.text = text, readable(text)
         figures = read_figures(text)
         self.terms = glossary.terms(self.text, figures)
         names = [term for term in self.terms if term.about not in ("time", "quarter")]
@@ -66,6 +74,9 @@ class Reading:
 
     def terms_in(self, span: Span, *about: str) -> list[Term]:
         return [term for term in _within(self.terms, span) if term.about in about]
+
+    def figures_in(self, span: Span) -> Sequence[Written]:
+        return _within(self.figures, span)
 
     def topics(self, span: Span) -> dict[str, frozenset[Any]]:
         """What a sentence hands on to those after it."""
@@ -109,18 +120,35 @@ class Reading:
             start = max([clause[0], *(other.end for other in amounts if other.end <= figure.start)])
             end = min([clause[1], *(other.start for other in amounts if other.start >= figure.end)])
             before, after = self.text[start : figure.start], self.text[figure.end : end]
-            base = bool(follows(COMPARED, self.bare, figure.start) or re.search(_EARLIER, before + after))
-            claims.append(Claim(figure, sentence, (start, end), before, after, heads, base))
+            base = bool(follows(COMPARED, self.bare, figure.start))
+            base = base and (len(amounts) > 1 or before.lower().startswith("from"))
+            claim = Claim(figure, sentence, (start, end), before, after, heads, base)
+            claim.direction = None if figure.day else self._direction(claim)
+            claim.earlier = not claim.direction and bool(re.search(_EARLIER, before + after))
+            claims.append(claim)
         for claim in claims:
             for about in ABOUT:
-                said = self._own(claim, about, amounts) or self._borrowed(claim, about, claims, headers)
-                if about in topics and (not said or (about == "entity" and said.term and self._late(said.term, claim))):
-                    said = Said(topics[about] | (said.values if said else frozenset()), Place.EARLIER)
-                claim.said[about] = said or Said()
+                said = self._own(claim, about, amounts) or self._borrowed(claim, about, claims, headers) or Said()
+                # In "Its revenue was $5, and Bolt grew too", the company may well be the one of the sentence before.
+                late = about == "entity" and said.term and said.term.start > claim.clause[1] and not headers
+                if about in topics and (late or not said.values):
+                    said = Said(topics[about] | said.values, Place.EARLIER)
+                claim.said[about] = said
+            own = [about for about in ("entity", "measure", "quarter") if claim.said[about].place == Place.CLAUSE]
+            claim.earlier |= claim.base and not own
+            claim.foreign = not claim.figure.day and self._is_foreign(claim, own, headers)
         self.claims += claims
 
-    def _late(self, term: Term, claim: Claim) -> bool:
-        return term.start > claim.clause[1]
+    def _is_foreign(self, claim: Claim, own: list[str], headers: list[Span]) -> bool:
+        if "entity" not in own or "measure" not in own:
+            unknown = [self.bare[start:end] for start, end in headers[:2]]
+            if any("§" not in header and content_words(header) for header in unknown):
+                return True
+        before = re.compile(_SUBJECT).search(self.bare, claim.clause[0], claim.figure.start)
+        after = re.compile(_NOUN if re.search(r"\ban? $", claim.before) else _OBJECT).match(
+            self.bare, claim.figure.end, claim.clause[1]
+        )
+        return "measure" not in own and any(content_words(found[0]) for found in (before, after) if found)
 
     def _cuts(self, sentence: Span, amounts: list[Written]) -> Iterator[int]:
         yield from sentence
@@ -142,10 +170,14 @@ class Reading:
             head = self.terms_in((claim.clause[0], figure.start), kind)[-1:]
             tail = [term for term in self.terms_in((figure.end, claim.clause[1]), kind) if not term.aside][:1]
             joint = tail and re.fullmatch(_ATTACHED, self.bare[figure.end : tail[0].start].replace("§", ""))
-            attached = joint and (joint[1] or about != "entity") and not (head and about == "measure" and joint[1])
+            attached = (
+                joint
+                and (joint[1] or about != "entity")
+                and not (head and (kind == "hint" or (kind == "measure" and joint[1])))
+            )
             for term in tail if attached else head or tail:
                 # A hint is vague, so the measures that the sentence names outright remain possible.
-                named = self.terms_in(claim.sentence, "measure") if kind == "hint" else []
+                named = [*self.terms_in(claim.sentence, "measure"), *tail] if kind == "hint" else []
                 return Said(term.values.union(*(other.values for other in named)), Place.CLAUSE, term)
         return None
 
@@ -168,7 +200,9 @@ class Reading:
     def _borrowed(self, claim: Claim, about: str, claims: list[Claim], headers: list[Span]) -> Said | None:
         """From the sentence's other clauses, but for those that only compare; else from a table's headers."""
         figure, (start, end) = claim.figure, claim.sentence
-        asides = [c.clause for c in claims if not c.figure.day and (c.base or self.text[c.clause[0]] == "(")]
+        asides = [
+            c.clause for c in claims if not c.figure.day and (c.base or c.earlier or self.text[c.clause[0]] == "(")
+        ]
         for kind in (about, "hint") if about == "measure" else (about,):
             terms = self.terms_in(claim.sentence, kind)
             terms = [term for term in terms if not any(a <= term.start < b for a, b in asides)] or (
@@ -193,23 +227,23 @@ class Reading:
                     return Said(frozenset().union(*(term.values for term in found)), Place.CLAUSE, found[0])
         return None
 
-    def direction(self, claim: Claim) -> re.Match[str] | None:
-        """The word that makes the figure a change and gives its direction: "rose 5%", "5% lower", not "rose to 5%"."""
+    def _direction(self, claim: Claim) -> re.Match[str] | None:
         figure, turning = claim.figure, words()["opposite"].keys() - words()["comparing"]
-        relative = figure.kind in ("percent", "points")
-        turning -= set() if relative else {"loss", "lost", "losing"}  # an amount lost is a level below zero
-        after = re.compile(r" +(?:(?i:year[- ]\w+[- ]year|yoy|annual|§+) )?(\w+)")
-        found = after.match(self.bare, figure.end, claim.sentence[1])
-        if found and (
-            found[1] in turning or found[1] in ("more", "less") or (relative and found[1] in ("above", "below"))
-        ):
-            if not any(not other.day for other in _within(self.figures, (found.end(), found.end() + 7))):
+        if figure.kind in ("percent", "points"):
+            trailing = turning | {"more", "less", "above", "below"}
+        else:
+            turning -= words()["losing"]
+            trailing = turning | {"more", "less"}
+        found = re.compile(_TRAILING).match(self.bare, figure.end, claim.sentence[1])
+        # In "$5 up 2%" and "5% above Bolt's 3%", the word belongs to the next figure.
+        if found and found[1] in trailing and all(f.day for f in self.figures_in((found.end(), found.end() + 2))):
+            if found[1] not in words()["comparing"] or all(
+                f.day for f in self.figures_in((found.end(), claim.sentence[1]))
+            ):
                 return found
-        before = re.compile(r"(\w+)\b(?! than)").finditer(self.text, claim.clause[0], figure.start)
-        return next((word for word in reversed(list(before)) if word[1].lower() in turning), None)
-
-    def unknown_words(self, span: Span) -> list[str]:
-        return content_words(self.bare[span[0] : span[1]])
+        before = re.compile(r"(\w+)\b(?! than)").finditer(self.bare, claim.clause[0], figure.start)
+        labelled = re.compile(r"(?i)\b(growth)\b").finditer(self.text, claim.clause[0], figure.start)
+        return next((word for word in reversed([*labelled, *before]) if word[1].lower() in turning), None)
 
 
 def _within(spans: Sequence[T], span: Span) -> Sequence[T]:

@@ -6,7 +6,7 @@ from datetime import date
 from functools import cached_property
 
 from copilot.evidence import vocabulary
-from copilot.evidence.check_terms import When, entity_key, measure_key, qualifiers
+from copilot.evidence.check_terms import When, entity_key, measure_key, qualifiers, words
 from copilot.evidence.figures import YEAR, Day, Written, read_figures
 from copilot.evidence.findings import Finding
 from copilot.evidence.sources import Query
@@ -40,6 +40,14 @@ class Fact:
         self.known = finding.measure in vocabulary.measures()
         self.value = 0.0 if isinstance(finding.value, str) else finding.value
         self.value /= 100 if finding.unit == "percent" or finding.currency == "GBp" else 1
+        measure, period = vocabulary.measures().get(finding.measure), finding.period
+        self.is_outflow = bool(measure and measure.outflow)
+        # A percentage of a measure that is an amount, such as its compound growth, is a change too.
+        relative = measure and measure.unit in ("money", "price", "count") and finding.unit in ("fraction", "percent")
+        self.is_change = finding.change or bool(relative and period.start)
+        self.is_directed = finding.unit == "points" or finding.measure in words()["directed"]
+        self.is_span = self.is_change or bool(period.start)
+        self.is_fiscal = bool(period.years) and str(period.end) not in period.label
         self.siblings: Sequence[Fact] = ()  # dates of the same entity and measure, such as the day of a high
         self.order = (finding.period.years[-1:], finding.period.end or date.min, finding.period.quarter or 0)
 
@@ -81,14 +89,21 @@ class Fact:
     def is_of(self, when: When, *, base: bool = False) -> bool:
         """Whether it is of that period. Of a span, a `base` figure belongs to the start and any other to the end."""
         period = self.finding.period
-        if not (self.finding.change or period.start):
+        if not self.is_span:
             day = when.first if base and when.first else when.last
-            within = bool(self.qualifiers and when.first and period.end and when.first <= day_of(period.end))
-            return not day or self._is_at(day, self.years) or (within and self.years[-1] <= day.year)
+            if self.qualifiers and when.first and period.end:  # a high or low is dated by a day within its span
+                end = day_of(period.end)
+                return when.first <= end and (not when.last or end <= when.last or when.last.covers(end))
+            return not day or self._is_at(day, self.years)
         years = self.years
         starts = [*map(int, re.findall(YEAR, period.label)[:-1]), *years[:-1]] or [y - 1 for y in years] + years
-        ends = years[-1:] if self.finding.change else years
+        ends = years[-1:] if self.is_change else years
         return (not when.first or self._is_at(when.first, starts)) and (not when.last or self._is_at(when.last, ends))
+
+    def is_in_quarter(self, quarters: frozenset[int]) -> bool:
+        """0 stands for a quarter without a number."""
+        quarter = self.finding.period.quarter
+        return bool({0, quarter} & quarters) if quarter else not self.is_fiscal or 0 in quarters
 
     def _is_at(self, day: Day, years: list[int]) -> bool:
         return self.has_day(day) if day.month else day.year in years
@@ -107,3 +122,12 @@ class Fact:
         error, size = abs(figure.size * factor - abs(self.value)), abs(self.value)
         coarsest = max(COARSEST * size, COARSEST_PERCENT * (figure.kind in ("percent", "points")))
         return error <= min(0.501 * figure.step * factor, coarsest) + size * 1e-12
+
+
+def facts_of(findings: Sequence[Finding]) -> list[Fact]:
+    """Key findings first, so that a figure that fits two is bound to the one that must be stated."""
+    facts = [Fact(finding) for finding in sorted(findings, key=lambda finding: not finding.key)]
+    dates = [fact for fact in facts if fact.finding.unit == "date"]
+    for fact in facts:
+        fact.siblings = [day for day in dates if day.dates(fact)]
+    return facts

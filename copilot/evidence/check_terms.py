@@ -5,7 +5,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -17,9 +17,10 @@ from copilot.evidence.findings import Entity, Finding
 COMPARED = (
     r"\b(?:from|since|between|than|versus|vs\.?|against|compared (?:with|to)|relative to|ahead of|behind|unlike|above"
     r"|below|exceed(?:s|ed|ing)|trail(?:s|ed)|beat(?:ing)?|(?:up|down|%) ?(?:on|over))"
-    r"(?:\s+(?:the|an?|its|that|of|in|for|about|around|just|fiscal|year|close|end))*\s+$"
+    r"(?:\s+(?:the|an?|its|that|of|in|for|about|around|just|fiscal|year|close|end|prior|previous|§+)(?:['’]s)?)*"
+    r"\s+$"
 )
-_YEARS = rf"(?:\b(?P<month>{MONTH})\.?,? )?(?:(?<![\w.$])(?:FY ?)?(?P<year>{YEAR})|\bFY ?['’]?(?P<short>\d\d))\b"
+_YEARS = rf"(?:\b(?P<month>{MONTH})\.?,? )?(?:(?<![\w.$])(?<!Russell )(?:FY ?)?(?P<year>{YEAR})|\bFY ?['’]?(?P<short>\d\d))\b"
 _QUARTERS = r"(?i)\bQ([1-4])\b|\b(first|second|third|fourth)[ -](?:fiscal )?quarter|\bquarter(?:ly|s)?\b"
 _ORDINALS = ["first", "second", "third", "fourth"]
 _PEERS = r"(?:peers?|competitors?|rivals?)"
@@ -71,7 +72,12 @@ def measure_key(name: str) -> str:
 
 def follows(pattern: str, text: str, place: int) -> re.Match[str] | None:
     """The match of a pattern that ends in `$` on what stands just before `place`."""
-    return re.compile(pattern, re.IGNORECASE).search(text, max(0, place - 60), place)
+    start = max(0, place - 60)
+    return re.compile(pattern, re.IGNORECASE).search(text, max(start, text.rfind("\n", start, place) + 1), place)
+
+
+def is_down(word: re.Match[str]) -> bool:
+    return word[1].lower() in words()["down"]
 
 
 class Glossary:
@@ -93,8 +99,8 @@ class Glossary:
         for detail in {detail for finding in findings for detail in finding.details.values()}:
             for name in (detail, *re.findall(r"\b[A-Z][a-z]{3,}", detail)) if re.search("[A-Za-z]", detail) else ():
                 self.names["detail", name].add(detail)
-        for phrase, pattern in words()["loose"].items():
-            self.names["hint", phrase] |= {measure_key(m) for m in vocabulary.measures() if re.search(pattern, m)}
+        for phrase, measures in _loose().items():
+            self.names["hint", phrase] |= measures
 
     def terms(self, text: str, figures: Sequence[Written]) -> list[Term]:
         """In order. Where two overlap, the longer stands; of two with one span, a measure takes a hint's meanings."""
@@ -124,10 +130,21 @@ class Glossary:
             if not name.strip() or re.split(r"\W", name.lower())[0] not in lower or name in ("A", "I"):
                 continue
             exact = rf"(?<![\w&/.]){re.escape(name)}(?![\w&/]|[-.][A-Z])"
-            for found in re.finditer(exact if about == "symbol" else vocabulary.phrase_pattern([name]), text):
+            for found in re.finditer(exact if about == "symbol" else _spellings(name), text):
                 # "Target" may be a company; "target" is not.
                 if about in ("measure", "hint") or not (found[0].islower() and name[0].isupper()):
                     yield Term(*found.span(), about.replace("symbol", "entity"), frozenset(values))
+
+
+@lru_cache(maxsize=2048)
+def _spellings(name: str) -> re.Pattern[str]:
+    return vocabulary.phrase_pattern([name])
+
+
+@cache
+def _loose() -> dict[str, set[str]]:
+    names = vocabulary.measures()
+    return {said: {measure_key(n) for n in names if re.search(among, n)} for said, among in words()["loose"].items()}
 
 
 def _owns_peers(text: str, term: Term) -> bool:

@@ -10,10 +10,11 @@ SCALES = {
     "thousand": 1e3, "k": 1e3, "lakh": 1e5, "million": 1e6, "mn": 1e6, "mm": 1e6, "m": 1e6, "crore": 1e7,
     "billion": 1e9, "bn": 1e9, "bln": 1e9, "b": 1e9, "trillion": 1e12, "tn": 1e12, "t": 1e12,
 }  # fmt: skip
-CODES = "USD EUR GBP JPY INR CNY HKD CAD AUD NZD CHF SEK NOK DKK KRW TWD SGD BRL MXN ZAR ILS PLN TRY IDR THB SAR"
+CODES = """USD EUR GBP JPY INR CNY HKD CAD AUD NZD CHF SEK NOK DKK ISK KRW TWD SGD MYR IDR THB PHP VND PKR BRL MXN ARS
+CLP COP PEN ZAR ZAc EGP NGN ILS ILA SAR AED QAR KWD PLN CZK HUF RON RUB TRY"""
 # Each sign or word, with its kind, its size and its currency.
 UNITS: dict[str, tuple[Kind, float, str | None]] = {
-    **{code: ("money", 1, code) for code in CODES.split()},
+    **{code: ("money", 1, code.upper()) for code in CODES.split()},
     **dict.fromkeys(["$", "US$", "dollars", "US dollars", "U.S. dollars"], ("money", 1, "USD")),
     **dict.fromkeys(["€", "euros"], ("money", 1, "EUR")),
     **dict.fromkeys(["£", "pounds"], ("money", 1, "GBP")),
