@@ -82,7 +82,7 @@ function source({ kind, value, description, formula, inputs, sql, before, quote,
 function excerpt({ caption, columns, marked_column, rows, row_count }) {
   const numeric = columns.map((_, place) => rows.every(({ cells }) => /^(-?[\d,.]+(e[-+]\d+)?)?$/.test(cells[place])));
   const cell = (tag, text, place, marked) =>
-    make(`${tag}${numeric[place] ? ".number" : ""}${marked ? ".marked" : ""}`, { title: text }, text);
+    make([tag, numeric[place] && "number", marked && "marked", !text.includes(" ") && "unbroken"].filter(Boolean).join("."), text);
   const body = rows.map(({ number, cells, marked }, index) => {
     const skipped = index && number - rows[index - 1].number - 1;
     return [

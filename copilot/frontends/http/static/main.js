@@ -7,9 +7,9 @@ import { closeEvidence, startEvidence } from "./evidence.js";
 import { refreshHistory, startSidebar, toggleSidebar } from "./sidebar.js";
 import { Turn } from "./turn.js";
 
-const MARKETS = { live: "Live data", recordings: "Recorded data", sample: "Sample market (fictional)" };
+const MARKETS = { live: "Live data", recordings: "Recorded data", sample: "Fictional sample data" };
 const PROMPTS = {
-  ask: "Ask about a company, a market or an attached file",
+  ask: "Ask about a company or a market",
   report: "The company to report on: a name or a ticker",
   research: "An open question to research in depth",
 };
@@ -20,11 +20,11 @@ const EXAMPLES = {
     ["report", "Tarnhollow Petroleum"],
     ["research", "Can Nimbuswick Cloud afford its capital spending?"],
   ],
+  // Beginnings, for the reader to complete.
   other: [
-    ["ask", "What is the 10-year Treasury yield, and how has it changed over the past year?"],
-    ["ask", "Compare the operating margins of Costco and Walmart."],
-    ["report", "Caterpillar"],
-    ["research", "How well could Nike's balance sheet stand a downturn?"],
+    ["ask", "Compare the operating margins of …"],
+    ["ask", "How has revenue grown over five years at …"],
+    ["research", "What are the main risks to the earnings of …"],
   ],
 };
 
@@ -50,7 +50,7 @@ function drawControls() {
 
 function propose({ workflow, question }) {
   form.workflow.value = workflow;
-  box.value = question;
+  box.value = question.replace(/…$/, "");
   box.focus();
   drawControls();
 }
@@ -73,6 +73,9 @@ async function add(run) {
   drawControls();
   await turn.follow();
   drawControls();
+  // A long answer is read from its beginning, unless the reader is busy further up.
+  const passed = scroller.scrollTop > turn.element.offsetTop && byId("evidence").hidden;
+  if (turn === turns.at(-1) && (passed || !wasRunning)) turn.element.scrollIntoView();
   if (wasRunning) refreshHistory().catch(complain);
 }
 
@@ -117,15 +120,13 @@ async function send() {
   drawControls();
 }
 
-/** Follows a growing run, unless the reader has scrolled up; a long answer is shown from its beginning. */
+/** Follows a growing run, unless the reader has scrolled up. */
 function keepInView() {
   let height = 0;
   new ResizeObserver(() => {
     const wasAtEnd = scroller.scrollTop + scroller.clientHeight >= height - 40;
     height = scroller.scrollHeight;
-    const last = turns.at(-1);
-    if (!last || !wasAtEnd || !byId("evidence").hidden) return;
-    scroller.scrollTop = last.running ? height : last.element.offsetTop;
+    if (turns.at(-1)?.running && wasAtEnd && byId("evidence").hidden) scroller.scrollTop = height;
   }).observe(byId("thread"));
 }
 
