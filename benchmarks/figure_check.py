@@ -38,7 +38,7 @@ Revenue in {Y1} was {a.revenue.1} for {A} and {b.revenue.1} for {B}.
 {A}'s {Y1} net income ({a.net_income.1}) gave it a net margin of {a.net_margin.1}.
 For {Y1}, {A} earned {a.eps.1} per share, versus {a.eps.0} a year earlier.
 According to its 10-K, {A}, an S&P 500 member for 12 years, had {Y0} revenue of {a.revenue.0}.
-"""
+"""  # noqa: E501
 # Written before the check was first measured, and not looked at while it was tuned.
 HELD_BACK = """
 With {a.revenue.1} of sales in {Y1}, {A} remains a sizeable business.
@@ -57,7 +57,7 @@ The answer is {a.eps.1}: that was {A}'s diluted EPS in {Y1}.
 In {Y0} {A}'s FCF stood at {a.free_cash_flow.0}; by {Y1} the figure was {a.free_cash_flow.1}.
 ### {Y1} results\\n\\n{A} recorded turnover of {a.revenue.1}. That left the company with earnings of {a.net_income.1}.
 Compared with {B}'s {b.net_margin.1}, {A} achieved a {a.net_margin.1} net margin in {Y1}.
-"""
+"""  # noqa: E501
 NAMES = ["Orvan Steel", "Pellam Foods", "Quillon Labs", "Tessary Air", "Vantor Energy", "Wexley Bank", "Zanbar Toys"]
 SIZES = {
     "revenue": (2e8, 9e11), "net_income": (1e7, 9e10), "free_cash_flow": (1e7, 9e10), "eps": (0.2, 40),

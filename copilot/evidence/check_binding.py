@@ -134,9 +134,9 @@ class Binder:
         bare, measure = self.reading.bare, claim.said["measure"]
         if words()["forecast"].intersection(re.findall(r"\w+", bare[claim.sentence[0] : claim.clause[1]].lower())):
             return False
-        if not measure.term or measure.place > Place.CLAUSE or measure.term.about == "hint":
-            if content_words(bare[slice(*claim.clause)]) or measure.place == Place.NOWHERE:
-                return False
+        named = measure.term and measure.place == Place.CLAUSE and measure.term.about == "measure"
+        if measure.place == Place.NOWHERE or (not named and content_words(bare[slice(*claim.clause)])):
+            return False
         if not measure.term:
             return True
         modifier = follows(r"\w+[ -]$", bare, measure.term.start)

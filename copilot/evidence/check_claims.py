@@ -199,7 +199,7 @@ class Reading:
 
     def _borrowed(self, claim: Claim, about: str, claims: list[Claim], headers: list[Span]) -> Said | None:
         """From the sentence's other clauses, but for those that only compare; else from a table's headers."""
-        figure, (start, end) = claim.figure, claim.sentence
+        figure = claim.figure
         asides = [
             c.clause for c in claims if not c.figure.day and (c.base or c.earlier or self.text[c.clause[0]] == "(")
         ]
@@ -235,11 +235,10 @@ class Reading:
             turning -= words()["losing"]
             trailing = turning | {"more", "less"}
         found = re.compile(_TRAILING).match(self.bare, figure.end, claim.sentence[1])
-        # In "$5 up 2%" and "5% above Bolt's 3%", the word belongs to the next figure.
-        if found and found[1] in trailing and all(f.day for f in self.figures_in((found.end(), found.end() + 2))):
-            if found[1] not in words()["comparing"] or all(
-                f.day for f in self.figures_in((found.end(), claim.sentence[1]))
-            ):
+        if found and found[1] in trailing:
+            # In "$5 up 2%" and "5% above Bolt's 3%", the word belongs to the next figure.
+            reach = claim.sentence[1] if found[1] in words()["comparing"] else found.end() + 2
+            if all(other.day for other in self.figures_in((found.end(), reach))):
                 return found
         before = re.compile(r"(\w+)\b(?! than)").finditer(self.bare, claim.clause[0], figure.start)
         labelled = re.compile(r"(?i)\b(growth)\b").finditer(self.text, claim.clause[0], figure.start)

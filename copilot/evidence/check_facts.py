@@ -59,7 +59,9 @@ class Fact:
 
     @cached_property
     def qualifiers(self) -> set[str]:
-        return qualifiers(self.finding.label.replace("_", " "))
+        """Those that its label adds to its measure's: "highest close" has one, "maximum drawdown" none."""
+        usual = vocabulary.measures()[self.finding.measure].label if self.known else ""
+        return qualifiers(self.finding.label.replace("_", " ")) - qualifiers(usual)
 
     @cached_property
     def days(self) -> list[Day]:

@@ -80,9 +80,9 @@ def _shares_context(reading: Reading, claim: Claim, finding: Finding, quote: str
     entity, measure, time = (claim.said[about] for about in ("entity", "measure", "time"))
     near = next((quote[start:end] for start, end in sentences(quote) if start <= twin.start < end), quote)
     owner = entity_key(finding.entity)
-    if owner and entity.term and entity.place == Place.CLAUSE and owner not in entity.values:
-        if reading.text[entity.term.start : entity.term.end] not in quote:
-            return False
+    named = reading.text[entity.term.start : entity.term.end] if entity.term and entity.place == Place.CLAUSE else ""
+    if owner and owner not in entity.values and named not in quote:
+        return False
     years = {int(year) for year in re.findall(YEAR, near)}
     if years and time.place == Place.CLAUSE and any(when.last and when.last.year not in years for when in time.values):
         return False

@@ -17,17 +17,16 @@ from copilot.evidence.findings import Entity, Finding
 COMPARED = (
     r"\b(?:from|since|between|than|versus|vs\.?|against|compared (?:with|to)|relative to|ahead of|behind|unlike|above"
     r"|below|exceed(?:s|ed|ing)|trail(?:s|ed)|beat(?:ing)?|(?:up|down|%) ?(?:on|over))"
-    r"(?:\s+(?:the|an?|its|that|of|in|for|about|around|just|fiscal|year|close|end|prior|previous|§+)(?:['’]s)?)*"
+    r"(?:\s+(?:the|an?|its|that|of|in|for|about|around|just|fiscal|year|close|end|prior|previous|Q\d|§+)(?:['’]s?)?)*"
     r"\s+$"
 )
 _YEARS = rf"(?:\b(?P<month>{MONTH})\.?,? )?(?:(?<![\w.$])(?<!Russell )(?:FY ?)?(?P<year>{YEAR})|\bFY ?['’]?(?P<short>\d\d))\b"
 _QUARTERS = r"(?i)\bQ([1-4])\b|\b(first|second|third|fourth)[ -](?:fiscal )?quarter|\bquarter(?:ly|s)?\b"
+_FILLER = r"(?:(?:the|its|fiscal|year|close|end|start|of|on|Q\d) )*"
 _ORDINALS = ["first", "second", "third", "fourth"]
 _PEERS = r"(?:peers?|competitors?|rivals?)"
 # A name where only a company's can stand.
-_STRANGER = (
-    r"\b([A-Z][\w&]+)(?=['’]s\b| (?:reported|posted|had|has|earned|generated)\b)|(?<=\d for |n for |% for )([A-Z]\w+)"
-)
+_STRANGER = r"\b[A-Z][\w&]+(?=['’]s\b| (?:reported|posted|had|has|earned|generated)\b)|(?<=[\d%n] for )[A-Z]\w+"
 
 
 class When(NamedTuple):
@@ -176,9 +175,9 @@ def _times(text: str, figures: Sequence[Written]) -> list[Term]:
             points.append((*found.span(), Day(int(found["year"] or f"20{found['short']}"), month)))
     terms: list[Term] = []
     for start, end, day in sorted(points):
-        joint = r" ?[-–] ?| (?:to|through|until) (?:the |fiscal |year |close |end |of |on )*"
-        if terms and follows(r"between [a-z ]*$", text, terms[-1].start):
-            joint = r" and (?:the |fiscal |year |close |end |of |on )*"
+        joint = r" ?[-–] ?| (?:to|through|until) " + _FILLER
+        if terms and follows(f"between {_FILLER}$", text, terms[-1].start):
+            joint = " and " + _FILLER
         if terms and re.fullmatch(joint, text[terms[-1].end : start]):
             (before,) = terms[-1].values
             terms[-1].end, terms[-1].values = end, frozenset([When(before.first or before.last, day)])

@@ -66,8 +66,8 @@ _NO_FIGURES = (
 # A whole number without a unit is a name, a rank or a length of time where these stand before or after it.
 _NAMED = r"(?:[A-Za-z][-‑]|[#'’]|\b(?i:S&P|Nasdaq|Russell|FTSE|Nikkei|Dow|Fortune|top|form|no\.|rank|step|tier|FY) )$"
 _LENGTH = (
-    r"[-‑/][A-Za-z]|- (?:and|to|or) |(?:(?:[-–]| to | or )\d+)? (?:(?:trading|fiscal|calendar|full|straight|consecutive) )?"
-    r"(?:hour|day|session|week|month|quarter|year)s?\b"
+    r"[-‑/][A-Za-z]|- (?:and|to|or) |(?:(?:[-–]| to | or )\d+)? "
+    r"(?:(?:trading|fiscal|calendar|full|straight|consecutive) )?(?:hour|day|session|week|month|quarter|year)s?\b"
 )
 _ABBREVIATION = rf"(?:\b(?:Inc|Corp|Co|Ltd|vs|No|pp?|Mr|Ms|Dr|St|approx|e\.g|i\.e|[A-Z])|\b(?=\w{{3,4}}$){MONTH})$"
 

@@ -1,6 +1,7 @@
 """How findings are written. Code formats; the model only copies."""
 
 import math
+import re
 
 from copilot.evidence.findings import Finding, Unit
 from copilot.evidence.sources import Passage
@@ -52,7 +53,18 @@ def format_value(finding: Finding, *, signed: bool = True) -> str:
 def subject(finding: Finding) -> str:
     """For instance "Acme's revenue", or "The 10-year Treasury yield"."""
     owner = finding.entity.name or finding.entity.symbol
-    return f"{owner}'s {finding.label}" if owner else f"The {finding.label}"
+    if not owner:
+        return f"The {finding.label}"
+    # A name may be a possessive already, or a plural.
+    ending = "" if owner.endswith(("'s", "’s")) else "'" if owner.endswith("s") else "'s"
+    return f"{owner}{ending} {finding.label}"
+
+
+def _verb(finding: Finding) -> str:
+    """The verb agrees with the label's last noun before any preposition or participle: "dividends paid were"."""
+    noun = re.split(r" (?:of|on|for|to|per|as|in|paid|sold|outstanding|receivable|payable|divided)\b", finding.label)[0]
+    plural = bool(re.search(r"[a-rtv-z]s$", noun)) and not noun.endswith(("sis", "news"))
+    return (("is", "are"), ("was", "were"))[bool(finding.period.end)][plural]
 
 
 def statement(finding: Finding) -> str:
@@ -64,7 +76,7 @@ def statement(finding: Finding) -> str:
         verb = "rose" if finding.value > 0 else "fell" if finding.value < 0 else "changed by"
         said = f"{verb} {format_value(finding, signed=False)}"
     else:
-        said = f"{'was' if finding.period.end else 'is'} {format_value(finding)}"
+        said = f"{_verb(finding)} {format_value(finding)}"
     details = "; ".join(f"{name}: {text}" for name, text in finding.details.items())
     parts = (subject(finding), said, finding.period.label, f"({details})" if details else "")
     return " ".join(filter(None, parts)) + "."

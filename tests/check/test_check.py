@@ -293,7 +293,8 @@ def test_dropping_removes_only_the_sentence_item_or_row_with_an_untraced_figure(
     )
     result = checked(text, drop_untraced=True)
     assert result.text == (
-        "Its 2025 revenue was $716.9 billion.\n\n- Capex: $131.8 billion\n\n| Measure | 2025 |\n|---|---|\n| EPS | $7.17 |"
+        "Its 2025 revenue was $716.9 billion.\n\n- Capex: $131.8 billion\n\n"
+        "| Measure | 2025 |\n|---|---|\n| EPS | $7.17 |"
     )
     assert [figure.replaced for figure in result.figures] == ["$1 billion", None, None]
 

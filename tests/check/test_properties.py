@@ -1,10 +1,12 @@
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.figure_check import TUNED, measure
 from copilot.evidence.check import check
+from copilot.evidence.facts import facts
 from copilot.evidence.findings import Entity, Period
 from copilot.evidence.formatting import format_value, statement
 from tests.support.findings import ACME, BOLT, CRUX, finding, fiscal, growth, on, passage
@@ -50,8 +52,42 @@ def test_any_formatted_value_is_accepted_in_prose_and_a_larger_one_is_repaired_t
         assert [(figure.text, figure.finding) for figure in result.figures] == [(format_value(found), found)]
 
 
-PIECES = """Acme Bolt's revenue net margin rose fell higher than from to in and , . ( ) | \n ## - ** “ ” 2024 2025 Q3 $5.2
-billion $4.6B 12.4% -3% 7 1,200 on 2024-08-05 May respectively [untraced] [ ] § $ closed per share up"""
+ENDS = [(fiscal(2024), fiscal(2025)), (fiscal(2024, 3), fiscal(2025, 3)), (fiscal(2025, 2), fiscal(2025, 3))]
+ENDS += [(on("2024-06-03"), on("2025-03-03")), (on("2025-01-02"), on("2025-03-03"))]
+
+
+@seeded
+@given(st.sampled_from(ENDS), st.lists(values, min_size=6, max_size=6), st.sampled_from(["fraction", "money"]))
+def test_a_change_with_its_value_and_its_cause_is_accepted(ends, numbers, unit):
+    first, last = ends
+    label, years = f"from {first.label[3:]} to {last.label[3:]}", tuple(dict.fromkeys(first.years + last.years))
+    span = Period(label=label, start=first.end, end=last.end, years=years, quarter=last.quarter)
+    findings = []
+    for measure_name, explains in (("free_cash_flow", ""), ("capex", "free_cash_flow")):
+        change = {"unit": unit, "change": True} | ({"explains": explains} if explains else {})
+        findings.append(finding(BOLT, measure_name, numbers.pop(), span, **change))
+        findings += [finding(BOLT, measure_name, numbers.pop(), period) for period in (last, first)]
+    text = " ".join(facts(findings))
+    result = check(text, findings)
+    assert result.text == text
+    assert {id(figure.finding) for figure in result.figures} == {id(found) for found in findings}
+
+
+@pytest.mark.parametrize(
+    ("entity", "name", "begins"),
+    [
+        (BOLT, "assets", "Bolt Motors' total assets were"),
+        (BOLT, "dividends_paid", "Bolt Motors' dividends paid were"),
+        (CRUX, "roa", "Crux Heavy's return on average assets was"),
+        (Entity(name="Lorne's"), "eps", "Lorne's diluted EPS was"),
+    ],
+)
+def test_statements_are_grammatical(entity, name, begins):
+    assert statement(finding(entity, name, 1.0, 2025)).startswith(begins)
+
+
+PIECES = """Acme Bolt's revenue net margin rose fell higher than from to in and , . ( ) | \n ## - ** “ ” 2024 2025
+Q3 $5.2 billion $4.6B 12.4% -3% 7 1,200 on 2024-08-05 May respectively [untraced] [ ] § $ closed per share up"""
 FINDINGS = [
     finding(ACME, "revenue", 5.2e9, 2025),
     finding(ACME, "revenue", 4.626e9, 2024),

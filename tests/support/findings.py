@@ -19,7 +19,7 @@ def fiscal(year, quarter=None):
 
 
 def on(day):
-    return Period(label=f"on {day}", end=date.fromisoformat(day))
+    return Period(label=f"on {day}", end=date.fromisoformat(day), years=(int(day[:4]),))
 
 
 def finding(entity, measure, value, period=None, **fields):
