@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer
-from dbos.error import DBOSException
+from dbos import error as dbos_errors
 
 from copilot.errors import CopilotError, UsageError
 from copilot.frontends.batch.orders import FORMAT
@@ -39,7 +39,7 @@ def connected(url: sa.URL) -> Iterator[sa.Engine]:
         engine = sa.create_engine(url, pool_pre_ping=True, pool_size=8, max_overflow=4, connect_args=timeout)
     try:
         yield engine
-    except (sa.exc.SQLAlchemyError, DBOSException) as error:
+    except (sa.exc.SQLAlchemyError, dbos_errors.DBOSException) as error:
         cause = redact(str(getattr(error, "orig", error)).partition("\n")[0])
         place = url.database if url.drivername == "sqlite" else f"{url.database} on {url.host or 'this machine'}"
         raise CopilotError(

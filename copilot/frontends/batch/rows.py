@@ -71,7 +71,8 @@ def _entries(path: Path, headers: tuple[str, ...], companies: bool, demanded: bo
         lines = next(filter(None, sheets), [])
         filled = [[cell for cell in cells if cell] for _, cells in lines]
         if lines and (demanded or any(len(cells) > 1 for cells in filled)):
-            first = ", ".join(max(filled[:HEAD_ROWS], key=len))[:200]
+            widest = max(filled[:HEAD_ROWS], key=len)
+            first = ", ".join(widest)[:200]
             raise Unreadable(
                 f'has no column headed "{headers[0]}" (found: {first}). Add that header, or name another with --column'
                 + ("" if companies else ". For a watchlist, give --question or --reports")

@@ -29,7 +29,7 @@ def fincopilot(
 
 for command in (questions.ask, chat.chat, questions.report, questions.research, batch.batch):
     app.command()(command)
-for command in (services.serve, services.mcp, services.doctor):
-    app.command()(command)
 for name, group in {"tools": tools.app, "index": index.app, "runs": runs.app}.items():
     app.add_typer(group, name=name)
+for service in (services.serve, services.mcp, services.doctor):
+    app.command()(service)

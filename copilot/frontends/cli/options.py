@@ -112,7 +112,7 @@ class _ToStderr(logging.Handler):
         from copilot.frontends.cli.output import note
         from copilot.models.faults import redact
 
-        note(redact(self.format(record)))
+        note("\n".join(map(redact, self.format(record).splitlines())))
 
 
 def _log(verbose: bool) -> None:

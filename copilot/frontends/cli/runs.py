@@ -73,8 +73,7 @@ def verify(run_id: RunId, as_json: Json = False, **options: Any) -> int:
 
     found = verify(saved)
     if as_json:
-        record = {name: getattr(found, name) for name in ("ok", "checked", "untraced", "problems")}
-        output.print_json({"run_id": saved.started.run_id} | record)
+        output.print_json(found.model_dump())
     elif found.ok:
         marked = f" The answer marks {found.untraced:,} more as untraced." if found.untraced else ""
         output.say(f"Verified: {counted(found.checked, 'figure')} worked out again from the stored tables.{marked}")

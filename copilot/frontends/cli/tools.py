@@ -43,7 +43,7 @@ def search(
     # Quotes mark phrases. Bare words are one phrase, as they would be in a search box.
     phrases = keywords if any(" " in keyword for keyword in keywords) else [" ".join(keywords)]
     with _services(options) as services:
-        found = [
+        found: list[dict[str, Any]] = [
             {
                 "name": match.name,
                 "score": round(match.score, 4),
@@ -166,7 +166,7 @@ def _example(tool: Tool) -> str:
 
 
 def _field_line(field: dict[str, Any], providers: int) -> str:
-    facts = [
+    facts: list[Any] = [
         field["type"],
         field.get("required") and "required",
         field.get("multiple") and "one or several",
@@ -199,7 +199,8 @@ def _print_rows(rows: list[dict[str, Any]], result: Result) -> None:
         half = ROWS_SHOWN // 2
         shown = rows if len(rows) <= ROWS_SHOWN else [*rows[:half], dict.fromkeys(columns, "…"), *rows[-half:]]
         cells = {name: [_brief(row[name]) for row in shown] for name in columns}
-        room, fitting = typer.get_terminal_size().columns + 2, []
+        room = typer.get_terminal_size().columns + 2
+        fitting: list[str] = []
         for name in columns:
             room -= max(map(len, [name, *cells[name]])) + 2
             if room >= 0 or not fitting:

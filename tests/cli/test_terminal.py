@@ -1,0 +1,87 @@
+"""The command as a process: on a terminal, and when it is stopped."""
+
+import json
+import os
+import signal
+import threading
+from contextlib import closing
+
+import pexpect
+import psutil
+import pytest
+
+from copilot.testing import SCRIPT
+from tests.support.command import FIGURE, PROGRAM, QUESTION, child, is_gone, run
+
+
+@pytest.fixture
+def writing(script):
+    """Set once the writer is asked. It does not reply until `writing.go` is set."""
+    asked, go = threading.Event(), threading.Event()
+
+    def writer(request):
+        asked.set()
+        go.wait(300)
+        return SCRIPT["writer"](request)
+
+    script["writer"], asked.go = writer, go
+    yield asked
+    go.set()
+
+
+def on_a_terminal(*arguments):
+    environment = os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}
+    options = {"encoding": "utf-8", "timeout": 300, "dimensions": (30, 160), "env": environment}
+    return closing(pexpect.spawn(PROGRAM[0], [*PROGRAM[1:], *arguments], **options))
+
+
+def test_ctrl_c_says_how_to_resume_and_resuming_repeats_no_finished_work(server, writing):
+    with on_a_terminal("ask", QUESTION) as terminal:
+        terminal.expect_exact(QUESTION)
+        terminal.expect_exact("Writing…")
+        assert writing.wait(300)
+        terminal.sendintr()
+        terminal.expect(r"fincopilot runs resume (\S+)\s")
+        run_id = terminal.match[1]
+        terminal.expect(pexpect.EOF)
+    assert terminal.exitstatus == 130
+    assert "has not finished" in run("runs", "show", run_id).out
+    assert "--as-of was None" in run("runs", "resume", run_id, "--as-of", "2024-01-01").err
+    writing.go.set()
+    resumed = run("runs", "resume", run_id)
+    assert resumed.status == 0 and FIGURE in resumed.out
+    assert [request.role for request in server.requests].count("planner") == 1
+
+
+def test_sigterm_leaves_no_child_process_and_json_still_gets_its_object(server, writing, recordings):
+    question = "What is the market cap of AMZN?"
+    with child("ask", question, "--no-sample", "--recordings", recordings, "--json") as process:
+        assert writing.wait(300)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGTERM)
+        out, err = process.communicate(timeout=60)
+    assert process.returncode == 143 and "Traceback" not in err
+    assert children and all(map(is_gone, children))
+    answer = json.loads(out)
+    assert answer["status"] == "unanswered" and answer["subtasks"][0]["status"] == "done"
+    assert f"runs resume {answer['run_id']}" in err
+
+
+def test_in_a_chat_ctrl_c_stops_only_the_turn_and_the_up_key_recalls_it(server, writing, home):
+    with on_a_terminal("chat") as terminal:
+        terminal.expect_exact(">")
+        terminal.sendline(QUESTION)
+        terminal.expect_exact("Writing…")
+        terminal.sendintr()
+        terminal.expect_exact("was stopped")
+        terminal.expect_exact(">")
+        writing.go.set()
+        terminal.send("\x1b[A")
+        terminal.expect_exact("Zephyrine")
+        terminal.sendline()
+        terminal.expect("figures traced")
+        assert FIGURE in terminal.before
+        terminal.expect_exact(">")
+        terminal.sendeof()
+        terminal.expect(pexpect.EOF)
+    assert terminal.exitstatus == 0 and QUESTION in (home / "chat_history").read_text()

@@ -1,0 +1,92 @@
+"""A real client, over stdio."""
+
+import json
+import os
+
+import pytest
+from fastmcp import Client
+from fastmcp.client.transports import StdioTransport
+
+from copilot import Copilot
+from copilot.errors import ModelError
+from copilot.frontends import mcp
+from copilot.models import estimate_tokens
+from copilot.testing import SCRIPT, instant_model
+from tests.support.command import FIGURE, PROGRAM, QUESTION, run
+from tests.support.model_server import ModelServer
+
+PRICES = {"name": "equity.price.historical", "arguments": {"symbol": "ZPHM", "start_date": "2021-01-01"}}
+
+
+def over_stdio(log, *flags):
+    arguments = [*PROGRAM[1:], "mcp", "--sample", *flags]
+    return Client(StdioTransport(PROGRAM[0], arguments, dict(os.environ), keep_alive=False, log_file=log))
+
+
+async def call(client, tool, /, **arguments):
+    return json.loads((await client.call_tool(tool, arguments)).content[0].text)
+
+
+async def refusal(client, tool, /, **arguments):
+    result = await client.call_tool(tool, arguments, raise_on_error=False)
+    assert result.is_error
+    return result.content[0].text
+
+
+async def test_the_tool_list_is_small_and_needs_no_index(home, tmp_path):
+    async with over_stdio(tmp_path / "log") as client:
+        tools = await client.list_tools()
+    assert [tool.name for tool in tools] == ["search_tools", "show_tool", "call_tool", "query_table", "ask"]
+    listed = json.dumps([tool.model_dump(mode="json", exclude_none=True) for tool in tools])
+    assert estimate_tokens(listed + mcp.INSTRUCTIONS) < 1500
+    assert not (home / "index").exists()
+
+
+async def test_a_client_finds_a_tool_calls_it_queries_its_rows_and_asks(indexed_home, tmp_path):
+    steps = []
+
+    async def on_progress(done, total, message):
+        steps.append(message)
+
+    with ModelServer(SCRIPT) as models:
+        async with over_stdio(tmp_path / "log", "--base-url", models.url) as client:
+            found = await call(client, "search_tools", keywords="daily stock price history")
+            assert PRICES["name"] in [match["name"] for match in found]
+            assert "close" in (await call(client, "show_tool", name=PRICES["name"]))["outputs"]
+
+            prices = await call(client, "call_tool", **PRICES)
+            assert prices["row_count"] > 1000 and len(prices["preview"]) == 5 and len(json.dumps(prices)) < 2000
+            counted = await call(client, "query_table", sql=f"SELECT count(*) AS days FROM {prices['table']}")
+            assert counted["rows"] == [{"days": prices["row_count"]}]
+            averages = await call(client, "call_tool", name="technical.sma", arguments={"data": prices["table"]})
+            assert any("sma" in column.lower() for column in averages["columns"])
+            assert not models.requests
+
+            asked = await client.call_tool("ask", {"question": QUESTION}, progress_handler=on_progress)
+            answer = json.loads(asked.content[0].text)
+            evidence = await call(client, "query_table", sql=f"SELECT market_cap FROM {answer['sources'][0]['table']}")
+    assert FIGURE in answer["answer"] and answer["untraced"] == [] and "planning" in steps
+    assert evidence["rows"][0]["market_cap"] == pytest.approx(240e9, rel=1e-3)
+    assert run("runs", "verify", answer["run_id"]).status == 0
+    assert "Traceback" not in (tmp_path / "log").read_text()
+
+
+async def test_mistakes_come_back_as_errors_that_a_model_can_correct(indexed_home):
+    with Copilot(sample=True, model=instant_model(planner=ModelError("The model is down."))) as copilot:
+        async with Client(mcp.create_server(copilot)) as client:
+            assert "equity.price.quote" in await refusal(client, "call_tool", name="equity.price.quot")
+            assert "symbol is required" in await refusal(client, "call_tool", name="equity.price.quote")
+            by_path = {"name": "technical.sma", "arguments": {"data": "prices.csv"}}
+            assert "no table 'prices.csv'" in await refusal(client, "call_tool", **by_path)
+            assert "empty" in await refusal(client, "ask", question=" ")
+            assert "The model is down." in await refusal(client, "ask", question=QUESTION)
+
+
+async def test_long_results_are_cut_with_a_note_and_old_tables_make_room(indexed_home, monkeypatch):
+    with Copilot(sample=True, model=instant_model()) as copilot:
+        async with Client(mcp.create_server(copilot)) as client:
+            first = (await call(client, "call_tool", **PRICES))["table"]
+            monkeypatch.setattr(mcp, "KEPT_BYTES", 1)
+            page = await call(client, "query_table", sql=f"SELECT close FROM {first}")
+            assert len(page["rows"]) == 200 < page["row_count"] and "OFFSET" in page["note"]
+            assert page["table"] in await refusal(client, "query_table", sql=f"SELECT * FROM {first}")
