@@ -155,8 +155,8 @@ def _names(finding: Finding) -> list[str]:
 
 
 def _unlisted(saved: SavedRun, answer: Answer) -> Iterator[Written]:
-    """Amounts outside the figures, but for those in names and in the notes that code appended."""
-    notes = [*answer.gaps, answer.error or ""]
+    """Amounts outside the figures, but for those in names, in the question and in the notes that code appended."""
+    notes = [*answer.gaps, answer.error or "", answer.question]
     names = [name for finding in answer.findings for name in _names(finding)]
     for event in saved.events:
         if isinstance(event, events.CompaniesResolved):
