@@ -25,6 +25,14 @@ SCRIPT: dict[str, Any] = {
     "replanner": {"subtasks": []},
     "agent": {"actions": [{"action": "decline", "missing": "a scripted model cannot choose tools"}], "done": True},
     "writer": _restate,
+    "reviewer": {
+        "objections": [],
+        "groundedness": 5,
+        "relevance": 5,
+        "coherence": 5,
+        "verdict": "approve",
+        "data_requests": [],
+    },
     "explainer": {"answer": "A scripted model has no knowledge of its own."},
 }
 

@@ -75,6 +75,8 @@ def find_table(rows: Iterator[Row], *, delimiter: str | None) -> Grid:
     grid = Grid(headers, [], [], word, title=shown([cell for _, cells in head[:at] for cell in cells]))
     if grid.title:
         grid.notes.append(f"Above the header it says: {grid.title}")
+    if first > at + 1:
+        grid.notes.append(f"{word.capitalize()} {head[at + 1][0]} is read as part of the header.")
     _fill(grid, chain(head[first:], rows), head[at][1], delimiter)
     _drop_foot(grid)
     _drop_subtotals(grid)
@@ -149,17 +151,19 @@ def _headers(head: list[Row], at: int) -> tuple[list[str], int]:
     top = [shown([cell]) for cell in head[at][1]]
     if at + 2 >= len(head) or _any_value(second := head[at + 1][1]) or not _any_value(head[at + 2][1]):
         return top, at + 1
-    over_values = [a for a, b in zip(second, head[at + 2][1], strict=False) if _kind(b) == "number"]
+    if not second[0] and not any(map(_kind, second)):  # dashes, for "no unit"
+        return top, at + 2
+    over_values = [a for a, b in zip(second, head[at + 2][1], strict=False) if _kind(b) in ("date", "number")]
     units = all(len(a) < 20 and ("%" in a or currency_in(a) or SCALED.search(a)) for a in over_values if _kind(a))
     units = units or (not second[0] and _kind(head[at + 2][1][0]) != "")
-    parts = "" in top[1 : _extent(second)] and all(over_values)
+    parts = all(map(_kind, over_values)) and ("" in top[1 : _extent(second)] or len(set(over_values)) > 1)
     if not any(map(_kind, over_values)) or not (units or parts):
         return top, at + 1
     joined, group = [], ""
     for place in range(max(len(top), len(second))):
         upper, lower = (cells[place] if place < len(cells) else "" for cells in (top, second))
         group = upper or (group if parts and lower else "")
-        joined.append(shown([group, lower if _kind(lower) else ""]))
+        joined.append(shown([group, lower if _kind(lower) and lower not in group else ""]))
     return joined, at + 2
 
 

@@ -173,6 +173,8 @@ def test_wrong_missing_and_oversized_files_are_refused(tmp_path, monkeypatch):
 def test_years_can_be_headers_and_units_can_have_a_row():
     assert read("Line,2023,2024\nSales,5,6\n").rows.column_names == ["line", "c_2023", "c_2024"]
     assert read("Name,N,Value\n,-,EUR\na,1,5\n").rows.to_pylist() == [{"name": "a", "n": 1, "value_eur": 5}]
+    assert read("Trade,Cost\ndate,net\n2024-01-02,5\n").rows.column_names == ["trade_date", "cost_net"]
+    assert read("date,n\n,-\n2024-01-02,5\n").rows.num_rows == 1
     assert read("Fund,1M,3M\na,5,6\n").rows.column_names == ["fund", "c_1m", "c_3m"]
     assert read("Ticker\nNA\nZED\n").rows.to_pydict() == {"ticker": ["NA", "ZED"]}
 
