@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import date, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, PrivateAttr
@@ -77,9 +78,11 @@ class Answer(BaseModel):
     tree: list[TreeNode] = []
     files: list[str] = []  # what a report wrote
     clarification: bool = False  # the answer is a question back to the user
+    interrupted: bool = False  # by the budget or a failing model: `runs resume` goes on with it
     error: str | None = None  # why the run broke off
 
     _tables: Mapping[str, Table] = PrivateAttr(default_factory=dict)
+    _folder: Path | None = PrivateAttr(default=None)  # where its charts are
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -93,4 +96,4 @@ class Answer(BaseModel):
         # Late, because exports build on this module.
         from copilot.runs.export import html_fragment
 
-        return html_fragment(self, self._tables)
+        return html_fragment(self, self._tables, self._folder)

@@ -131,7 +131,7 @@ async def resume(run_id: str, **options: Any) -> AsyncGenerator[Event]:
     model = options.pop("model") if not isinstance(options.get("model", ""), str) else None
     given = {name: value for name, value in options.items() if value is not None}
     saved = Store(load_settings(home=given.get("home")).home).load(run_id)
-    if saved.answer and not saved.answer.error and not any(_cut_off(event) for event in saved.events):
+    if saved.answer and not saved.answer.error and not saved.answer.interrupted:
         yield RunFinished(answer=saved.answer)
         return
     with Copilot(**saved.started.options | given | ({"model": model} if model else {})) as copilot:
@@ -144,10 +144,6 @@ async def resume(run_id: str, **options: Any) -> AsyncGenerator[Event]:
         async with aclosing(engine.stream(copilot._services, job)) as events:
             async for event in events:
                 yield event
-
-
-def _cut_off(event: Event) -> bool:
-    return event.type == "subtask_finished" and event.outcome.interrupted
 
 
 async def answer_of(events: AsyncGenerator[Event]) -> Answer:

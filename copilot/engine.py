@@ -149,7 +149,7 @@ async def _work(run: Run, job: Job) -> None:
         workflow = getattr(importlib.import_module(f"copilot.workflows.{job.workflow}"), job.workflow)
         answer: Answer = await workflow(run, **job.arguments, **job.context)
     except BudgetSpent as error:
-        answer = conclude(run, "", notes=[str(error)], gaps=[str(error)], findings=[])
+        answer = conclude(run, "", notes=[str(error)], gaps=[str(error)], findings=[], interrupted=True)
     except (CopilotError, ToolError) as error:
         answer = _broken(run, str(error))
     except Exception as error:

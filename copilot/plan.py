@@ -37,6 +37,7 @@ class Outcome(BaseModel):
     tools: list[str] = []  # offered or used
     tables: list[str] = []
     charts: list[Chart] = []
+    verdicts: list[str] = []  # sentences without figures that open the answer: who the peers are, which is largest
     notes: list[str] = []  # whole sentences that the reader must see
     gaps: list[str] = []  # each names what is missing, and why
     interrupted: bool = False  # by the budget: a resumed run tries it again

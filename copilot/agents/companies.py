@@ -192,6 +192,8 @@ class _Scan:
         ticker = TICKER.fullmatch(name)
         if ticker and (listing := self.listed.by_ticker(ticker[1])):
             return self._accept(name, [listing])
+        if not self.listed.may_be_name(name):
+            return None
         found = self.listed.by_name(name)
         # The first word of a sentence has its capital anyway.
         plain = length == 1 and not ticker and not token["owns"] and _opens_sentence(token, self.text)
@@ -218,7 +220,7 @@ class _Scan:
         """A word in lower case counts where it owns something, a model proposed it, or nothing has a capital."""
         word = _bare(token)
         proposed = word in self.proposed or word.upper() in self.proposed.values()
-        if any_proper and not (token["owns"] or proposed):
+        if (any_proper and not (token["owns"] or proposed)) or not self.listed.may_be_name(word):
             return None
         by_ticker = [listing for listing in [self.listed.by_ticker(word)] if listing and len(word) > 1]
         for found in (self.listed.by_name(word), by_ticker):
@@ -230,6 +232,7 @@ class _Scan:
             self._accept(word, [await self._profiled(word.upper())])
         elif token["owns"]:
             self.named.unknown.append(word)
+        return None
 
     def _accept(self, name: str, found: list[Listing]) -> None:
         entities = [listing.entity(*{name} - {listing.name, listing.symbol}) for listing in found]

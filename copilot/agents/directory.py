@@ -55,6 +55,7 @@ class Directory:
         self._whole: dict[str, list[Listing]] = defaultdict(list)
         self._start: dict[str, list[Listing]] = defaultdict(list)
         self._end: dict[str, list[Listing]] = defaultdict(list)
+        self._not_names = set(wording.words("not_names"))
         for row in sorted(rows, key=lambda row: (-(row.get("market_cap") or 0), len(row["symbol"] or ""))):
             if row["symbol"] and row.get("name"):
                 self._add(row)
@@ -65,6 +66,7 @@ class Directory:
         currency = row.get("currency") or (None if "." in symbol else "USD")
         listing = Listing(symbol, name, row.get("market_cap") or 0.0, row.get("country") or "", currency)
         self._by_ticker[ticker_key(symbol)] = listing
+        self._not_names.add(listing.country.lower())
         words = name_words(name)
         if not words or _NOT_A_SHARE.search(row["name"]):
             return
@@ -81,6 +83,8 @@ class Directory:
 
     def by_name(self, name: str) -> list[Listing]:
         """The companies that the name may mean, the likeliest first; more than one only where that is in doubt."""
+        if not self.may_be_name(name):
+            return []
         key = name.lower() if re.fullmatch(r"\w&\w", name) else "".join(name_words(name))
         whole = self._whole.get(key, [])
         partly = sorted([*self._start.get(key, []), *self._end.get(key, [])], key=lambda listing: -listing.size)
@@ -90,6 +94,9 @@ class Directory:
         classes = {listing.name: listing for listing in reversed(partly)}
         found = sorted(classes.values(), key=lambda listing: -listing.size)[:5]
         return [listing for listing in found if listing.size * DOMINANT >= found[0].size]
+
+    def may_be_name(self, words: str) -> bool:
+        return words.lower() not in self._not_names
 
     def is_whole_name(self, name: str) -> bool:
         return "".join(name_words(name)) in self._whole

@@ -81,7 +81,7 @@ def demands(subtasks: Sequence[Subtask], companies: Sequence[Entity], today: dat
             name = need.ranking.measure.name
             wanted -= {name}
             timing = None if name == "market_cap" else (need.when, need.operation)
-            choice = (name, need.ranking.highest, need.ranking.count, timing)
+            choice = (name, need.ranking.highest, need.ranking.count, need.ranking.place, timing)
             restated = isinstance(subject, tuple) and subject[2:] == choice
             subject = subject if restated else ("top", subject, *choice)
             found.add(subject)

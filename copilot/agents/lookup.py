@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from copilot.agents.directory import short_name
 from copilot.agents.measuring import Measured, measure_of
@@ -23,6 +23,7 @@ from tools_index.spec import ToolError
 PEERS_NAMED = 12
 PEERS_MEASURED = 10  # each costs a vendor call; market caps come with the list, and so cover all
 LISTED = 5
+PRICES = {"price", "close"}
 
 
 @dataclass
@@ -32,7 +33,6 @@ class Lookup:
     need: Need
     outcome: Outcome
     peer_lists: list[Table]
-    explained: list[str] = field(default_factory=list)  # names that turned out to be no company's
 
     async def serve(self, entities: Sequence[Entity]) -> None:
         need, entities = self.need, list(entities)
@@ -56,7 +56,8 @@ class Lookup:
             await self._measure(self._bounded(entities), wanted, need.operation)
         elif self.peer_lists and not need.is_analysis:
             last = not any(self.subtask.id in other.depends_on for other in self.run.subtasks.values())
-            await self._measure(entities[:LISTED], [measures()["market_cap"]], "value", key=last)
+            for measured in await self._each(entities[:LISTED], measures()["market_cap"], When(), "value"):
+                self._take(replace(measured, gaps=[]), key=last)
         if need.is_analysis:
             await asyncio.gather(*(self._analyse(entity) for entity in entities[:LISTED]))
         self.outcome.entities = entities
@@ -85,18 +86,21 @@ class Lookup:
         subjects = entities if measure.of_company else [Entity()]
         run, number = self.run, self.subtask.id
         return await asyncio.gather(
-            *(measure_of(run, number, e, measure, when, how, self.peer_lists) for e in subjects)
+            *(measure_of(run, number, e, measure, when, how, self.peer_lists, self.need.firm) for e in subjects)
         )
 
-    async def _measure(
-        self, entities: Sequence[Entity], wanted: Sequence[Measure], operation: Operation, *, key: bool = True
-    ) -> None:
+    async def _measure(self, entities: Sequence[Entity], wanted: Sequence[Measure], operation: Operation) -> None:
         prose = [measure for measure in wanted if "prose" in measure.shapes]
         numeric = [measure for measure in wanted if measure not in prose]
-        for results in await asyncio.gather(*(self._each(entities, m, self.need.when, operation) for m in numeric)):
+        by_measure = await asyncio.gather(*(self._each(entities, m, self.need.when, operation) for m in numeric))
+        for results in by_measure:
             for measured in results:
-                self._take(measured, key=key)
+                self._take(measured)
             self._across([measured.findings[0] for measured in results if measured.findings])
+        if len(by_measure) == 2 and len(entities) < 2 and operation == "value":
+            self._across([results[0].findings[0] for results in by_measure if results and results[0].findings])
+        if operation in CHANGES and "return" in self.need.text.lower() and {m.name for m in numeric} & PRICES:
+            self.outcome.notes.append("The return is that of the price alone, without dividends.")
         for measure in prose:
             from copilot.agents.prose import read_topic
 
@@ -104,7 +108,7 @@ class Lookup:
                 self._take(await read_topic(self.run, self.subtask, entity, measure, self.need))
 
     def _across(self, leads: list[Finding]) -> None:
-        """The sum or difference of several companies' values, where the question asks for one."""
+        """The sum or difference of several values, where the question asks for one."""
         if "combined" in self.need.cues and (total := combined(leads, self.run.tables)):
             self.outcome.findings.append(total)
         elif "difference" in self.need.cues and (gap := difference(leads, self.run.tables)):
@@ -124,9 +128,10 @@ class Lookup:
             names = table.values("name" if "name" in table.columns else "symbol")
             listed = zip(table.values("symbol"), names, strict=True)
             peers = [Entity(symbol=symbol, name=short_name(name or symbol)) for symbol, name in listed]
-            more = f", and {len(peers) - PEERS_NAMED} more" * (len(peers) > PEERS_NAMED)
+            more = " and smaller ones" * (len(peers) > PEERS_NAMED)
             tickers = ", ".join(peer.symbol for peer in peers[:PEERS_NAMED])
-            self.outcome.notes += [f"{company.name or company.symbol}'s peers are {tickers}{more}.", *table.info.notes]
+            self.outcome.verdicts.append(f"The peers of {company.title} are {tickers}{more}.")
+            self.outcome.notes += table.info.notes
         return peers
 
     async def _rank(self, ranking: Ranking, entities: list[Entity]) -> list[Entity]:
@@ -141,17 +146,25 @@ class Lookup:
         order = rank(leads, ranking.highest)
         if order is None:
             self.outcome.gaps.append(f"The {ranking.measure.label} figures are in different currencies: not ranked.")
-        winners = [finding.entity for finding in (order or [])[: ranking.count]]
+        if self.peer_lists and ranking.count > PEERS_MEASURED:
+            ranking = replace(ranking, count=PEERS_MEASURED)
+        chosen = (order or [])[ranking.place - 1 :][: ranking.count]
+        if order and not chosen:
+            self.outcome.gaps.append(f"Only {len(order)} companies could be ranked by {ranking.measure.label}.")
+        winners = [finding.entity for finding in chosen]
         shown = winners if self.peer_lists and order else entities
         runners_up = [finding.entity for finding in (order or [])[: ranking.count + 2]]
-        for measured in sorted(results, key=lambda m: not m.findings or m.findings[0].entity not in winners):
+        places = {finding.entity: place for place, finding in enumerate(order or [])}
+        for measured in sorted(
+            results, key=lambda m: places.get(m.findings[0].entity, 0) if m.findings else len(places)
+        ):
             entity = measured.findings[0].entity if measured.findings else None
             if entity in shown or entity in runners_up or not (entity or listed):
                 self._take(
                     measured if entity in shown or not entity else replace(measured, notes=[]), key=entity in shown
                 )
-        if order and len(order) > 1:
-            self.outcome.notes.insert(0, verdict(order[: ranking.count], ranking.highest, bool(self.peer_lists)))
+        if order and chosen and len(order) > 1:
+            self.outcome.verdicts.append(verdict(chosen, ranking.highest, bool(self.peer_lists), ranking.place))
         self._across(leads)
         return winners
 

@@ -36,12 +36,13 @@ async def measure_of(
     when: When,
     operation: Operation = "value",
     given: Sequence[Table] = (),
+    firm: str = "",
 ) -> Measured:
     over_time = operation != "value" or measure.window == 0
     history = over_time or when.historical or (bool(when.points) and "series" in measure.shapes)
     if measure.name == "price" and (history or run.settings.as_of):
         measure = measures()["close"] if operation not in operations.CHANGES else measure
-    shelf = Shelf(run, subtask, entity, when, history=history, given=given)
+    shelf = Shelf(run, subtask, entity, when, history=history, given=given, firm=firm)
     if measure.window:
         shelf.lookback = timedelta(int(measure.window * 1.5)) + SLACK
     line, selection = await _look(shelf, measure, operation)
@@ -53,7 +54,7 @@ async def measure_of(
         skipped |= providers
         attempt = replace(shelf, skip=tuple(sorted(skipped)), errors=[], tables=[], _fetching={})
         other, selected = await _look(attempt, measure, operation)
-        if other and (line is None or _merit(selected) > _merit(selection)):
+        if other and (line is None or _merit(other, selected) > _merit(line, selection)):
             line, selection = other, selected
     if line is None and history and "snapshot" in measure.shapes and "series" not in measure.shapes:
         line, selection = await _look(replace(shelf, history=False, when=When()), measure, "value")
@@ -86,8 +87,9 @@ async def _look(shelf: Shelf, measure: Measure, operation: Operation) -> tuple[T
     return line, selection
 
 
-def _merit(selection: Selection) -> tuple[int, int]:
-    return -len(selection.missing), len(selection.findings)
+def _merit(line: Timeline, selection: Selection) -> tuple[int, int, int]:
+    # Where neither has the period, the longer record says better what is there.
+    return -len(selection.missing), len(selection.findings), 0 if selection.findings else len(line.observations)
 
 
 def _is_future(when: When, run: Run) -> bool:

@@ -8,12 +8,15 @@ from itertools import pairwise
 from typing import Literal
 
 from copilot.agents import wording
+from copilot.evidence.comparison import PLACES
 from copilot.evidence.findings import Entity
 from copilot.evidence.operations import CHANGES, Operation
 from copilot.evidence.periods import COUNT, When, blank, count_of, read_when
 from copilot.evidence.vocabulary import Measure, Mention, measures, mentions
 
 WORD = re.compile(r"[^\W_][\w&\-]*")
+NTH = re.compile(rf"\b({'|'.join(PLACES[1:])}|2nd|3rd|4th|5th)[ -](?=\w+$)", re.IGNORECASE)
+EVERY = 1000  # as a ranking's count
 SHARES_HELD = re.compile(r"(?<![\w.$])(\d[\d,]*(?:\.\d+)?) (?=(?:·+ )?shares)", re.IGNORECASE)
 
 
@@ -22,6 +25,7 @@ class Ranking:
     measure: Measure
     highest: bool
     count: int = 1
+    place: int = 1  # 2 for "the second largest"
 
 
 @dataclass
@@ -35,6 +39,8 @@ class Need:
     extreme: Literal["highest", "lowest"] | None = None  # a superlative, even of something unknown
     cues: set[str] = field(default_factory=set)  # the keys of [cues] in wording.toml that occur
     hinted: bool = False  # its measure is only suggested, as by "worth"
+    hints: list[Measure] = field(default_factory=list)  # all that are suggested, even where none was taken
+    firm: str = ""  # whose price target is asked for
     guessed: bool = False  # it names no measure, so a company's price is assumed
     shares_held: str | None = None  # "my 100 shares"
     unexplained: list[str] = field(default_factory=list)
@@ -67,7 +73,8 @@ def entity_pattern(entity: Entity) -> re.Pattern[str]:
 
 def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     """Raises ValueError where the text holds a date that does not exist."""
-    need, rest, placed = Need(text), text, []
+    need, text, placed = Need(text), wording.reworded(text), []
+    need.firm, rest = _firm(text)
     for entity in sorted(companies, key=lambda entity: -len(entity.name)):
         for found in entity_pattern(entity).finditer(rest):
             placed.append((found.start(), entity))
@@ -89,8 +96,10 @@ def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     cues, rest = _take(rest, "cues")
     operations, rest = _take(rest, "operations")
     superlatives, rest = _take(rest, "superlatives")
-    need.cues = set(cues)
+    need.cues, need.hints = set(cues), [hint.measure for hint in hinted]
     rest = _without(rest, hinted)
+    for _, end in superlatives.values():
+        rest = blank(rest, *nth.span()) if (nth := NTH.search(text[:end])) else rest
     need.unexplained = [word for word in WORD.findall(re.sub(r"['’]\w*", "", rest)) if not _is_filler(word)]
     need.qualified = [phrase for mention in named if (phrase := _qualified(text, rest, mention))]
     chosen = _divided(text, named) or named or ([] if need.unexplained else _strongest(hinted, need))
@@ -100,9 +109,27 @@ def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     if superlatives:
         need.extreme = "highest" if superlatives.keys() & {"highest", "best"} else "lowest"
         need.ranking = _ranking(text, superlatives, chosen, hinted, cues.get("peers"))
+    if "order" in cues and chosen:
+        highest = need.ranking.highest if need.ranking else True
+        need.ranking = Ranking(chosen[0].measure, highest, need.ranking.count if "top" in text else EVERY)
     if not need.has_subject and not need.unexplained and need.entities and (operations or "chart" in cues):
         need.measures, need.guessed = [measures()["price"]], True
     return need
+
+
+def _firm(text: str) -> tuple[str, str]:
+    found = wording.pattern("firm").search(text)
+    if not found or not found.lastgroup:
+        return "", text
+    start, end = found.span(found.lastgroup)
+    while " " in text[start:end] and _is_filler(first := text[start:end].split()[0]):
+        start += len(first) + 1
+    name = text[start:end]
+    return (
+        ("", text)
+        if _is_filler(name) or read_when(f"{name} 1", date.max)[0].points
+        else (name, blank(text, start, end))
+    )
 
 
 def _without(text: str, found: Sequence[Mention]) -> str:
@@ -134,7 +161,9 @@ def _strongest(hinted: list[Mention], need: Need) -> list[Mention]:
 
 def _qualified(text: str, rest: str, mention: Mention) -> str | None:
     before = re.search(r"([\w&\-]+) $", rest[: mention.start])
-    after = re.match(r" (?:from|by|per|excluding|without|ex) (?:its |the )?([\w&\-]+)", rest[mention.end :])
+    after = re.match(
+        r" (?:from|by|per|excluding|without|ex|in(?= [A-Z][a-z])) (?:its |the )?([\w&\-]+)", rest[mention.end :]
+    )
     if mention.measure.unit == "text":
         return None
     if before and not _is_filler(before[1]):
@@ -166,6 +195,8 @@ def _operation(found: list[str], need: Need) -> Operation:
     operation: Operation = found[0] if found else "value"  # type: ignore[assignment]
     stretch = need.when.span or (need.when.count or 0) > 1
     if operation == "value" and "why" in need.cues:
+        operation = "change"
+    if operation == "value" and "difference" in need.cues and len(need.when.points) == 2 and len(need.entities) < 2:
         operation = "change"
     if operation == "change" and "each" in need.cues:
         return "each_change"
@@ -207,4 +238,12 @@ def _ranking(
         return None
     highest = {"highest": True, "lowest": False}.get(kind, (kind == "best") == (measure.better == "higher"))
     number = re.search(rf"(?i)\b{COUNT} $", text[:start]) or re.match(rf"(?i) {COUNT}\b(?!-)", text[end:])
-    return Ranking(measure, highest, count_of(number["count"]) if number else 1)
+    nth = NTH.search(text[:end])
+    place = (
+        1
+        if not nth or nth.end() != start
+        else int(nth[1][0])
+        if nth[1][0].isdigit()
+        else PLACES.index(nth[1].lower()) + 1
+    )
+    return Ranking(measure, highest, count_of(number["count"]) if number else 1, place)

@@ -50,6 +50,7 @@ class Run:
         self.companies: list[Entity] = []  # resolved once, for every agent
         self.notes: list[str] = []  # about the whole run, such as which company a name was taken to mean
         self.gaps: list[str] = []  # those that belong to no subtask
+        self.interrupted = False  # outside any subtask
         self.model_name = ""
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
 
+from copilot.agents.directory import name_words
 from copilot.agents.run import Run
 from copilot.evidence.findings import Entity
 from copilot.evidence.periods import When
@@ -30,6 +31,7 @@ class Shelf:
     lookback: timedelta = SLACK  # daily rows needed before the first day asked about
     skip: tuple[str, ...] = ()  # providers that have been found to lack the period
     given: Sequence[Table] = ()  # lists of companies from earlier subtasks
+    firm: str = ""  # only rows that this firm issued count
     errors: list[ToolError] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     _fetching: dict[str, asyncio.Future[Table | None]] = field(default_factory=dict)
@@ -69,6 +71,9 @@ class Shelf:
         rows = None
         if dataset.name in ("peers", "screener"):
             rows = [row for row, symbol in enumerate(table.values("symbol")) if symbol == self.entity.symbol]
+        if self.firm and "analyst_firm" in table.columns:
+            rows = [row for row, firm in enumerate(table.values("analyst_firm")) if _same_firm(firm or "", self.firm)]
+            self.errors += [ToolError(f"the data has none from {self.firm}", "empty")] * (not rows)
         lines = [from_column(self.entity, measure, dataset, table, c, rows) for c in columns if c in table.columns]
         line = next((line for line in lines if line.observations), None)
         if line and line.unit in ("money", "price"):
@@ -154,6 +159,11 @@ class Shelf:
         except ToolError:
             return None
         return rows["currency"][0].as_py() if "currency" in rows.column_names else None
+
+
+def _same_firm(listed: str, asked: str) -> bool:
+    shorter, longer = sorted(("".join(name_words(name)) for name in (listed, asked)), key=len)
+    return bool(shorter) and longer.startswith(shorter)
 
 
 def _first(table: Table, column: str) -> str | None:

@@ -15,7 +15,7 @@ from copilot.errors import BudgetSpent, ModelError, UsageError
 from copilot.evidence.findings import Entity
 from copilot.evidence.sources import table_ids
 from copilot.evidence.tables import Table
-from copilot.evidence.vocabulary import datasets
+from copilot.evidence.vocabulary import datasets, mentions
 from copilot.plan import Outcome, Subtask
 from tools_index.spec import Match
 
@@ -50,10 +50,15 @@ async def solve(run: Run, subtask: Subtask, earlier: list[Outcome]) -> Outcome:
 
 async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Outcome) -> None:
     bare = need_of(run, subtask.question, run.companies)
-    named = await identify(run, subtask.question) if bare.of_company and not subtask.only_tools else None
+    about_company = (bare.of_company or bare.hints) and not subtask.only_tools
+    named = await identify(run, subtask.question) if about_company else None
     need = need_of(run, subtask.question, merged([*run.companies, *(named.companies if named else [])]))
     if run.workflow == "ask" and len(run.subtasks) > 1 and not subtask.reason:
         need = inherit_period(need, need_of(run, run.question, run.companies))
+    if not need.has_subject:
+        # A hint among words that code cannot explain counts where the planner's keywords agree with it.
+        agreed = [found.measure for found in mentions(", ".join(subtask.keywords)) if found.measure in need.hints]
+        need = replace(need, measures=agreed[:1])
     own = holdings.meant_tables(run, need)
     entities = await _entities(run, need, earlier, own, bool(named and named.unknown))
     if earlier and not entities and not need.entities and all(past.status == "failed" for past in earlier):
@@ -124,9 +129,10 @@ async def _look_up(
         return
     lists = [run.tables[name] for past in earlier for name in past.tables]
     peer_lists = [table for table in lists if table.info.tool == datasets()["peers"].tool and len(entities) > 1]
-    lookup = Lookup(run, subtask, replace(need), outcome, [] if need.entities else peer_lists)
-    await lookup.serve(entities)
-    outcome.gaps += [gap for gap in unknown if not any(gap.split("”")[0][1:] in part for part in lookup.explained)]
+    await Lookup(run, subtask, replace(need), outcome, [] if need.entities else peer_lists).serve(entities)
+    # A product, a region or an analyst's firm is no missing company.
+    explained = " ".join([need.firm, *need.qualified])
+    outcome.gaps += [gap for gap in unknown if gap[1:].partition("”")[0] not in explained]
     if outcome.findings:
         outcome.gaps += [f"No figure for “{phrase}” as such was found, only the whole." for phrase in need.qualified]
     if "forecast" in need.cues and need.measures and not re.search(r"target|forward", need.measures[0].name):

@@ -24,6 +24,12 @@ def pattern(name: str) -> re.Pattern[str]:
     return re.compile(_tables()["patterns"][name], 0 if name == "clause_break" else re.IGNORECASE)
 
 
+def reworded(text: str) -> str:
+    for turn, plain in _tables()["rewordings"].items():
+        text = re.sub(turn, plain, text, flags=re.IGNORECASE)
+    return text
+
+
 @cache
 def words(name: str) -> frozenset[str]:
     return frozenset(_tables()["words"][name].split())

@@ -78,6 +78,7 @@ async def write(
             raise
         run.emit(Notice(text=f"The findings are listed as they are. {error}"))
         run.gaps += [] if isinstance(error, BadReply) else [f"The answer was not written up: {error}"]
+        run.interrupted |= not isinstance(error, BadReply)
         text, complete = "", True
     checked = check(text, findings, question=run.question, others=run.companies, drop_untraced=profile.drop_untraced)
     if profile.drop_untraced:

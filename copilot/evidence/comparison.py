@@ -7,6 +7,8 @@ from copilot.evidence.formulas import evaluate
 from copilot.evidence.sources import Formula
 from copilot.evidence.tables import Table
 
+PLACES = ["first", "second", "third", "fourth", "fifth"]
+
 
 def _comparable(findings: Sequence[Finding]) -> bool:
     kinds = {(finding.unit, finding.currency) for finding in findings}
@@ -17,12 +19,12 @@ def rank(findings: Sequence[Finding], highest: bool) -> list[Finding] | None:
     return sorted(findings, key=lambda finding: finding.value, reverse=highest) if _comparable(findings) else None
 
 
-def verdict(winners: Sequence[Finding], highest: bool, of_peers: bool) -> str:
+def verdict(winners: Sequence[Finding], highest: bool, of_peers: bool, place: int = 1) -> str:
     what = winners[0].label + " growth" * winners[0].change
     who = ", ".join(finding.entity.title for finding in winners)
-    verb = "has" if len(winners) == 1 else "have"
-    group = "the peers" if of_peers else "those compared"
-    return f"{who} {verb} the {'highest' if highest else 'lowest'} {what} of {group}."
+    end, group = "highest" if highest else "lowest", "the peers" if of_peers else "those compared"
+    end = f"{PLACES[place - 1]} {end}" if place > 1 else end
+    return f"{who} has the {end} {what} of {group}." if len(winners) == 1 else f"By {what}, {end} first: {who}."
 
 
 def combined(findings: Sequence[Finding], tables: Mapping[str, Table]) -> Finding | None:
@@ -30,19 +32,28 @@ def combined(findings: Sequence[Finding], tables: Mapping[str, Table]) -> Findin
         return None
     inputs = {f"x{number}": finding.source for number, finding in enumerate(findings, 1)}
     source = Formula(formula=" + ".join(inputs), inputs=inputs)
-    return _joint(findings, f"combined {findings[0].label}", source, tables)
+    return _joint(findings, f"combined {' and '.join(dict.fromkeys(f.label for f in findings))}", source, tables)
 
 
 def difference(findings: Sequence[Finding], tables: Mapping[str, Table]) -> Finding | None:
     if len(findings) != 2 or not _comparable(findings):
         return None
-    source = Formula(formula="abs(first - second)", inputs={"first": findings[0].source, "second": findings[1].source})
-    finding = _joint(findings, f"difference in {findings[0].label}", source, tables)
+    first, second = findings
+    inputs = {"first": first.source, "second": second.source}
+    if first.measure == second.measure:
+        finding = _joint(
+            findings, f"difference in {first.label}", Formula(formula="abs(first - second)", inputs=inputs), tables
+        )
+    else:
+        source = Formula(formula="first - second", inputs=inputs)
+        finding = _joint(findings, f"{first.label} minus {second.label}", source, tables)
     return finding.model_copy(update={"unit": "points"}) if finding.unit == "fraction" else finding
 
 
 def _joint(findings: Sequence[Finding], label: str, source: Formula, tables: Mapping[str, Table]) -> Finding:
     lead = findings[0]
     period = lead.period if len({finding.period.label for finding in findings}) == 1 else Period()
-    fields = {"entity": Entity(), "label": label, "period": period, "change": False, "details": {}}
+    entity = lead.entity if len({finding.entity for finding in findings}) == 1 else Entity()
+    measure = "_and_".join(dict.fromkeys(finding.measure for finding in findings))
+    fields = {"entity": entity, "measure": measure, "label": label, "period": period, "change": False, "details": {}}
     return lead.model_copy(update=fields | {"source": source, "value": evaluate(source, tables)})

@@ -9,7 +9,7 @@ from copilot.agents.writer import explain, write
 from copilot.answer import Answer
 from copilot.events import Stage
 from copilot.evidence.findings import Finding
-from copilot.workflows.conclude import conclude, gaps_of, notes_of
+from copilot.workflows.conclude import conclude, gaps_of, notes_of, open_outcomes, verdicts_of
 from copilot.workflows.direction import direct, gather_more
 from copilot.workflows.graph import Graph
 from copilot.workflows.planning import Planned, plan
@@ -41,13 +41,13 @@ async def ask(run: Run, memory: Memory | None = None) -> Answer:
 async def _written(run: Run, graph: Graph, question: str, memory: Memory) -> Answer:
     if not run.findings:
         # With nothing found, no model is asked to write: it could only invent.
-        notes = notes_of(run, [])
+        verdicts, notes = verdicts_of(run), notes_of(run, [])
         if not gaps_of(run):
-            return conclude(run, "", notes=notes, status="answered" if notes else "unanswered")
-        return conclude(run, "", notes=["I could not answer this.", gaps_of(run)[0], *notes])
+            return conclude(run, verdicts, notes=notes, status="answered" if verdicts else "unanswered")
+        return conclude(run, verdicts, notes=["I could not answer this.", gaps_of(run)[0], *notes])
 
     def findings() -> list[Finding]:
-        return [*run.findings, *(finding.model_copy(update={"key": False}) for finding in memory.findings)]
+        return [*_weighed(run), *(finding.model_copy(update={"key": False}) for finding in memory.findings)]
 
     async def draft(earlier: str = "", objections: Sequence[str] = ()) -> str:
         run.emit(Stage(name="writing"))
@@ -60,6 +60,23 @@ async def _written(run: Run, graph: Graph, question: str, memory: Memory) -> Ans
         text, review = await conduct(
             run, text, findings=findings, rewrite=draft, gather=lambda questions: gather_more(run, graph, questions)
         )
+    text = (
+        " ".join(filter(None, [verdicts_of(run), text]))
+        if text[:1].isalnum()
+        else f"{verdicts_of(run)}\n\n{text}".strip()
+    )
     charts = [chart for outcome in run.outcomes.values() for chart in outcome.charts]
     text += "".join(f"\n\n![{chart.title}]({chart.path})" for chart in charts)
     return conclude(run, text, findings=findings(), notes=notes_of(run, run.findings), review=review)
+
+
+def _weighed(run: Run) -> list[Finding]:
+    """Of a side line the answer must state the changes and where they led, but not where they began."""
+    asked = {f.source.model_dump_json() for o in open_outcomes(run) for f in o.findings if f.key}
+    began = {(f.entity, f.measure, f.period.start) for f in run.findings if f.change}
+    return [
+        f.model_copy(update={"key": False})
+        if not f.change and (f.entity, f.measure, f.period.end) in began and f.source.model_dump_json() not in asked
+        else f
+        for f in run.findings
+    ]

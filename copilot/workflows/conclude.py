@@ -13,6 +13,8 @@ from copilot.evidence.sources import Cell, Passage, Series, Source, leaves, tabl
 from copilot.evidence.tables import Table
 from copilot.plan import Outcome
 
+STALE = " is stale: "
+
 
 def open_outcomes(run: Run) -> list[Outcome]:
     """All outcomes but those of side lines, and of failures that a later subtask took over."""
@@ -35,7 +37,14 @@ def notes_of(run: Run, findings: Sequence[Finding]) -> list[str]:
     used = dict.fromkeys(name for finding in findings for name in table_ids(finding.source))
     of_tables = [note for name in used for note in run.tables[name].info.notes]
     of_subtasks = [note for _, outcome in sorted(run.outcomes.items()) for note in outcome.notes]
+    # An agent's warning about stale data says the same as the table's own, in fewer words.
+    told = {note.partition(STALE)[2] for note in of_subtasks} - {""}
+    of_tables = [note for note in of_tables if note.partition(STALE)[2] not in told]
     return list(dict.fromkeys([*run.notes, *of_subtasks, *of_tables]))
+
+
+def verdicts_of(run: Run) -> str:
+    return " ".join(dict.fromkeys(verdict for outcome in open_outcomes(run) for verdict in outcome.verdicts))
 
 
 def conclude(
@@ -56,6 +65,7 @@ def conclude(
         status = "unanswered" if not findings else "partial" if all_gaps else "answered"
     cited = [figure.finding for figure in checked.figures if figure.finding]
     extras.setdefault("charts", [chart for _, outcome in sorted(run.outcomes.items()) for chart in outcome.charts])
+    extras.setdefault("interrupted", run.interrupted or any(outcome.interrupted for outcome in run.outcomes.values()))
     answer = Answer(
         run_id=run.id,
         workflow=run.workflow,
@@ -71,7 +81,7 @@ def conclude(
         findings=findings,
         **extras,
     )
-    answer._tables = dict(run.tables)
+    answer._tables, answer._folder = dict(run.tables), run.folder
     return answer
 
 

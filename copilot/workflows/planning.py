@@ -70,9 +70,8 @@ async def _companies(run: Run, question: str, proposal: Plan, *, trusted: bool) 
     proposed = {company.name: company.ticker for company in proposal.companies}
     need = need_of(run, question, [])
     is_concept = wording.pattern("definition").search(question) and not proposed
-    if is_concept or not (
-        proposed or need.of_company or run.companies or (not need.has_subject and _has_ticker(question))
-    ):
+    suggested = need.hints or (not need.has_subject and _has_ticker(question))
+    if is_concept or not (proposed or need.of_company or run.companies or suggested):
         return Named()
     named = await identify(run, question, proposed)
     implied = [name for name in proposed if name.lower() not in question.lower()]
