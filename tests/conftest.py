@@ -13,6 +13,23 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    return _no_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _no_skip_in_ci((yield))
+
+
+def _no_skip_in_ci(report):
+    """In CI, missing data or a missing program must not pass for a green test."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skips. {report.longrepr[-1]}"
+    return report
+
+
 def _personal(name):
     return name.startswith(("FINCOPILOT_", "OPENAI_", "OPENBB_")) or name.endswith("_API_KEY")
 
