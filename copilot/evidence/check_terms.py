@@ -106,13 +106,16 @@ class Glossary:
         ranks = ["time", "entity", "measure", "hint", "detail", "quarter", "stranger"]
         found = [*self._named(text), *_times(text, figures), *_quarters(text), *_strangers(text)]
         taken: dict[int, Term] = {}
+        ending: list[Term] = []  # in "Q2 2024 to Q3 2024", the last quarter stands inside the span of time
         for term in sorted(found, key=lambda term: (term.start - term.end, ranks.index(term.about))):
             rival = next((taken[place] for place in range(term.start, term.end) if place in taken), None)
             if not rival:
                 taken.update(dict.fromkeys(range(term.start, term.end), term))
             elif (rival.start, rival.end) == (term.start, term.end) and rival.about in (term.about, "measure"):
                 rival.values |= term.values
-        terms = sorted(set(taken.values()), key=lambda term: term.start)
+            elif (rival.about, term.about) == ("time", "quarter"):
+                ending.append(term)
+        terms = sorted({*taken.values(), *ending}, key=lambda term: term.start)
         for term in terms:
             term.about = term.about.replace("stranger", "entity")
             term.aside = term.about != "time" and bool(follows(COMPARED, text, term.start))
