@@ -33,6 +33,8 @@ SCRIPT: dict[str, Any] = {
         "verdict": "approve",
         "data_requests": [],
     },
+    "questioner": {"questions": []},
+    "reader": _restate,
     "explainer": {"answer": "A scripted model has no knowledge of its own."},
 }
 
