@@ -1,17 +1,24 @@
 """Findings from prose: the user's documents, filings, news and web results. Text is searched, never pasted whole."""
 
 import asyncio
+import time
+from collections.abc import Awaitable, Callable, Collection
+from itertools import islice
 from typing import Any
 
 from copilot.agents.measuring import Measured
 from copilot.agents.need import Need
 from copilot.agents.run import Run
+from copilot.events import ToolCalled
 from copilot.evidence.findings import Entity, Finding, Period
 from copilot.evidence.rows import day_of
 from copilot.evidence.sources import Passage
 from copilot.evidence.tables import Table
 from copilot.evidence.vocabulary import Dataset, Measure, datasets
-from copilot.material.passages import RELEVANT, best_sentences, search_text
+from copilot.material.chunks import sentences
+from copilot.material.documents import Chunk
+from copilot.material.passages import RELEVANT, Hit, best_sentences, search_text
+from copilot.material.web import web_search_tool
 from copilot.plan import Subtask
 from tools_index.calls.rows import to_table
 from tools_index.embedding import load_embedder
@@ -19,6 +26,9 @@ from tools_index.spec import ToolError
 
 PASSAGES = 3
 QUOTE_WORDS = 50
+HEADING_WORDS = 14
+CLOSE = 0.75  # of the best passage's score
+WEB = "web_search"
 PROSE_COLUMNS = ("text", "content", "body", "snippet", "excerpt", "summary")
 HEADING_COLUMNS = ("risk_factor", "title")
 YEARS_BACK = 2  # how far to look for a filing where the latest cannot be had
@@ -32,21 +42,61 @@ def is_prose(table: Table) -> bool:
     return prose_column(table) is not None
 
 
-async def from_documents(run: Run, query: str, limit: int = PASSAGES) -> list[Finding]:
-    """The relevant passages of the user's documents. The chunks that they stand in are kept as a table."""
+async def document_quotes(
+    run: Run, query: str, limit: int = PASSAGES, *, naming: str = "", skip: Collection[str] = ()
+) -> list[tuple[Chunk, str]]:
+    """The relevant chunks of the user's documents with their quotes, best first, but for quotes in `skip`."""
     library = await run.library()
-    chunks = (
-        [c for c in await asyncio.to_thread(library.search, query, limit) if c.score >= RELEVANT] if library else []
-    )
-    if not chunks:
+
+    def search() -> list[tuple[Chunk, str]]:
+        chunks = library.search(query, limit + len(skip), naming=naming) if library else []
+        # A passage that has the name is worth reading, however little else it shares with the query.
+        quotes = ((chunk, _quote(run, chunk.text, query)) for chunk in chunks if naming or chunk.score >= RELEVANT)
+        return list(islice((pair for pair in quotes if not _overlaps(pair[1], skip)), limit))
+
+    return await asyncio.to_thread(search)
+
+
+async def from_documents(
+    run: Run, query: str, limit: int = PASSAGES, *, naming: str = "", skip: Collection[str] = ()
+) -> list[Finding]:
+    """The relevant passages of the user's documents. The chunks that they stand in are kept as a table."""
+    found = await document_quotes(run, query, limit, naming=naming, skip=skip)
+    if not found:
         return []
-    rows = to_table([{"file": chunk.title, "place": chunk.location, "text": chunk.text} for chunk in chunks])
-    table = run.keep(rows, "docs", "documents", arguments={"query": query})
-    quotes = await asyncio.to_thread(lambda: [_quote(run, chunk.text, query) for chunk in chunks])
-    return [
+    rows = [{"file": c.title, "place": c.location, "headings": c.headings, "text": c.text} for c, _ in found]
+    table = run.keep(to_table(rows), "docs", "documents", arguments={"query": f"{naming} {query}".strip()})
+    findings = [
         _finding(table, row, "text", quote, Entity(), chunk.title, chunk.location)
-        for row, (chunk, quote) in enumerate(zip(chunks, quotes, strict=True))
+        for row, (chunk, quote) in enumerate(found)
     ]
+    # What a name leads to is often put in other words than the question's, so scores say less there.
+    return findings if naming else _weighed(findings, [chunk.score for chunk, _ in found])
+
+
+def headings_of(run: Run, passage: Passage) -> str:
+    table = run.tables[passage.table]
+    return str(table.value(passage.row, "headings") or "") if "headings" in table.columns else ""
+
+
+def web_search(run: Run) -> Callable[[str], Awaitable[list[dict[str, Any]]]] | None:
+    return None if run.settings.sample else web_search_tool(run.settings.as_of)
+
+
+async def from_web(run: Run, query: str, subtask: int, *, skip: Collection[str] = ()) -> list[Finding]:
+    """Nothing without a key. The search is called directly, so that it needs no tool index. Raises ToolError."""
+    if not (search := web_search(run)):
+        return []
+    run.budget.check()
+    call, began = ToolCalled(subtask=subtask, tool=WEB, arguments={"query": query}), time.monotonic()
+    try:
+        pages = await search(query)
+    except ToolError as error:
+        run.emit(call.model_copy(update={"error": str(error), "seconds": time.monotonic() - began}))
+        raise
+    table = run.keep(to_table(pages), WEB, "perplexity", arguments=call.arguments)
+    run.emit(call.model_copy(update={"table": table.id, "seconds": time.monotonic() - began}))
+    return await from_table(run, table, query, Entity(), skip=skip)
 
 
 async def from_table(
@@ -58,28 +108,46 @@ async def from_table(
     column: str | None = None,
     title: str = "",
     limit: int = PASSAGES,
+    skip: Collection[str] = (),
 ) -> list[Finding]:
     """The passages that bear on the query; without a query, how the first rows open."""
     column = column or prose_column(table) or table.columns[0]
     texts = [str(text or "") for text in table.values(column)]
     heading = next((name for name in HEADING_COLUMNS if name in table.columns and name != column), None)
-    if query:
-        hits = await asyncio.to_thread(search_text, texts, query, load_embedder(run.settings.embedder), limit)
-        relevant = [hit for hit in hits if hit.score >= RELEVANT]
-        quotes = await asyncio.to_thread(lambda: [_quote(run, hit.quote, query) for hit in relevant])
-        found = [(hit.index, column, quote, hit.location) for hit, quote in zip(relevant, quotes, strict=True)]
-    else:
-        rows = [row for row, text in enumerate(texts) if text][:limit]
-        found = [(row, column, _opening(texts[row]), "") for row in rows]
-    findings = []
-    for row, source_column, quote, place in found:
-        headed = " ".join(str(table.value(row, heading) or "").split()[:14]) if heading else ""
-        named = title or headed or table.info.tool
-        findings.append(_finding(table, row, source_column, quote, entity, named, place or headed * bool(title)))
-    return findings
+    headings = [_heading(cell) for cell in table.values(heading)] if heading else [""] * len(texts)
+
+    def search() -> list[Hit]:
+        if query:
+            hits = search_text(texts, query, load_embedder(run.settings.embedder), limit + len(skip), titles=headings)
+            quotes = (h._replace(quote=_quote(run, h.quote, query)) for h in hits if h.score >= RELEVANT)
+        else:
+            quotes = (Hit(row, _opening(text), "", 1.0) for row, text in enumerate(texts) if text.strip())
+        return list(islice((hit for hit in quotes if not _overlaps(hit.quote, skip)), limit))
+
+    hits, findings = await asyncio.to_thread(search), []
+    for row, quote, place, _ in hits:
+        named = title or headings[row] or table.info.tool
+        findings.append(_finding(table, row, column, quote, entity, named, place or headings[row] * bool(title)))
+    return _weighed(findings, [hit.score for hit in hits])
 
 
-async def read_topic(run: Run, subtask: Subtask, entity: Entity, measure: Measure, need: Need) -> Measured:
+def _heading(cell: object) -> str:
+    words = str(cell or "").split()
+    return " ".join(words[:HEADING_WORDS]) + "…" * (len(words) > HEADING_WORDS)
+
+
+def _overlaps(quote: str, others: Collection[str]) -> bool:
+    return any(quote in other or other in quote for other in others)
+
+
+def _weighed(findings: list[Finding], scores: list[float]) -> list[Finding]:
+    """The answer need not state a passage that is far behind the best."""
+    return [f.model_copy(update={"key": s >= CLOSE * scores[0]}) for f, s in zip(findings, scores, strict=True)]
+
+
+async def read_topic(
+    run: Run, subtask: Subtask, entity: Entity, measure: Measure, need: Need, *, skip: Collection[str] = ()
+) -> Measured:
     """A company's risk factors, discussion, news or description, searched for whatever else the subtask says."""
     name, columns = next(iter(measure.at.items()))
     dataset, errors = datasets()[name], []
@@ -93,7 +161,7 @@ async def read_topic(run: Run, subtask: Subtask, entity: Entity, measure: Measur
         title = f"{entity.name or entity.symbol} {measure.label}{f', FY{year}' if year else ''}" * (name != "news")
         column = next((column for column in columns if column in table.columns), None)
         topic = " ".join(need.unexplained)
-        findings = await from_table(run, table, topic, entity, column=column, title=title)
+        findings = await from_table(run, table, topic, entity, column=column, title=title, skip=skip)
         gaps = [f"Nothing on “{topic}” in the {measure.label} of {entity.title}."] * (not findings)
         notes = [f"The {measure.label} quoted are those of FY{year}; no later filing could be read."] * bool(errors)
         return Measured(findings, notes, gaps)
@@ -116,8 +184,6 @@ def _quote(run: Run, text: str, query: str) -> str:
 
 
 def _opening(text: str) -> str:
-    from copilot.material.chunks import sentences
-
     start, end = next(iter(sentences(text, QUOTE_WORDS)), (0, 0))
     return text[start:end]
 

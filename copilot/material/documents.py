@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -26,6 +27,8 @@ __all__ = ["RELEVANT", "Chunk", "Library"]
 MAX_FILES = 20_000
 MAX_FOLDER_MB = 2_000
 CANDIDATES = 50  # from each of the two searches
+NAME_SHARE = 0.4  # of a name's words, the rare ones counting for more, that a chunk must hold to be about it
+NAMING_ROWS = 2_000
 NAMED = 10  # skipped files that get a notice of their own
 KINDS = "PDF, HTML, Markdown, text or Word (.docx)"
 
@@ -39,6 +42,7 @@ class Chunk:
     title: str  # the file's name, relative to the folder
     location: str  # "page 3", a heading, or nothing where the file has neither
     score: float = 0.0
+    headings: str = ""  # all those above it
 
 
 class Library:
@@ -58,7 +62,7 @@ class Library:
             if self._index is None:
                 self._index = faiss.IndexFlatIP(len(vector))
             self._index.add(vector[None])
-            self._chunks.append(Chunk(section.text, name, section.location))
+            self._chunks.append(Chunk(section.text, name, section.location, headings=section.context))
             contexts.append(f"{name.rpartition('.')[0]} {section.context}")
         self._lexicon = Lexicon(f"{context} {c.text}" for context, c in zip(contexts, self._chunks, strict=True))
         self.files = list(dict.fromkeys(chunk.title for chunk in self._chunks))
@@ -104,8 +108,11 @@ class Library:
             notice(f"Skipped: {problem}")
         return library
 
-    def search(self, query: str, limit: int = 4) -> list[Chunk]:
-        """The best chunks first, relevant or not: compare their scores with `RELEVANT`."""
+    def search(self, query: str, limit: int = 4, *, naming: str = "") -> list[Chunk]:
+        """The best chunks first, relevant or not: compare their scores with `RELEVANT`.
+
+        With `naming`, only those that hold that name, or the telling part of it, as a surname is.
+        """
         import numpy as np
 
         if not query.strip() or limit < 1:
@@ -114,12 +121,25 @@ class Library:
         vector = self._embedder.embed_queries([query])
         coverage = self._lexicon.coverage(query)
         rows = np.union1d(self._index.search(vector, wanted)[1][0], (-coverage).argsort(kind="stable")[:wanted])
+        if naming:
+            rows = np.array(self._naming(naming), dtype=np.int64)
+            if not rows.size:
+                return []
         found = scores(vector[0], self._index.reconstruct_batch(rows), coverage[rows], self._embedder)
+        if naming:
+            found *= self._lexicon.coverage(naming)[rows] ** 0.25  # the whole name is a little surer than a part
         best: dict[str, Chunk] = {}  # copies of one file must not fill the list
         for place in (-found).argsort(kind="stable"):
             chunk = self._chunks[rows[place]]
             best.setdefault(chunk.text, replace(chunk, score=float(found[place])))
         return list(best.values())[:limit]
+
+    def _naming(self, name: str) -> list[int]:
+        coverage = self._lexicon.coverage(name)
+        # The index of words knows no capitals, and only they tell a name from a common word.
+        written = re.compile(rf"\b(?:{'|'.join(re.escape(word) for word in name.split() if not word.islower())})\b")
+        rows = [int(row) for row in (-coverage).argsort(kind="stable")[:NAMING_ROWS] if coverage[row] >= NAME_SHARE]
+        return [row for row in rows if written.search(f"{self._chunks[row].headings} {self._chunks[row].text}")]
 
 
 def _list(root: Path) -> tuple[dict[str, Path], dict[str, str]]:

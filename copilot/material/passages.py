@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
 
 __all__ = ["RELEVANT", "Hit", "best_sentences", "search_text"]
 
-EMBEDDED = 24  # chunks embedded for one query; embedding is nearly the whole cost of a search
+# Chunks embedded for one query, which is nearly the whole cost of a search. Words narrow the choice where they can.
+EMBEDDED, FEWEST = 24, 6
+PROMISING = 0.5  # a chunk's share of the query's words
 
 
 class Hit(NamedTuple):
@@ -30,20 +33,25 @@ class _Piece:
     quote: str
     location: str
     place: int  # 0 for the chunk that opens its section
+    title: str
 
     @property
     def searched(self) -> str:
-        return f"{self.location}\n{self.quote}".lstrip()
+        return "\n".join(filter(None, (self.title, self.location, self.quote)))
 
 
-def search_text(texts: list[str], query: str, embedder: Embedder, limit: int = 4) -> list[Hit]:
-    """The best passages first, relevant or not: compare their scores with `RELEVANT`."""
-    pieces, lexicon = _cut(tuple(texts))
+def search_text(
+    texts: list[str], query: str, embedder: Embedder, limit: int = 4, *, titles: Sequence[str] = ()
+) -> list[Hit]:
+    """The best passages first, relevant or not: compare their scores with `RELEVANT`. Titles are searched too."""
+    pieces, lexicon = _cut(tuple(texts), tuple(titles))
     if not pieces or not query.strip() or limit < 1:
         return []
     coverage = lexicon.coverage(query)
     # Where few chunks share a word with the query, openings fill the list: they say what their sections are about.
-    rows = sorted(range(len(pieces)), key=lambda row: (-coverage[row], pieces[row].place))[: max(EMBEDDED, limit)]
+    rows = sorted(range(len(pieces)), key=lambda row: (-coverage[row], pieces[row].place))
+    promising = min(int((coverage >= PROMISING).sum()), EMBEDDED // 2)
+    rows = rows[: max(promising or EMBEDDED, FEWEST, limit)]
     chosen = [pieces[row] for row in rows]
     vectors = passage_vectors([piece.searched for piece in chosen], embedder)
     found = scores(embedder.embed_queries([query])[0], vectors, coverage[rows], embedder)
@@ -78,11 +86,11 @@ def best_sentences(text: str, query: str, embedder: Embedder, max_words: int = 6
 
 
 @lru_cache(maxsize=16)
-def _cut(texts: tuple[str, ...]) -> tuple[list[_Piece], Lexicon]:
+def _cut(texts: tuple[str, ...], titles: tuple[str, ...]) -> tuple[list[_Piece], Lexicon]:
     pieces: dict[str, _Piece] = {}
     for index, text in enumerate(texts):
         for section in sections(text or ""):
             for place, (start, end) in enumerate(chunk_spans(section.text)):
-                piece = _Piece(index, section.text[start:end], section.location, place)
+                piece = _Piece(index, section.text[start:end], section.location, place, titles[index] if titles else "")
                 pieces.setdefault(piece.searched, piece)
     return list(pieces.values()), Lexicon(pieces)
