@@ -110,7 +110,7 @@ def whole_run(home, extra=""):
         findings,
         status="partial",
         gaps=["No news was found for Acme."],
-        subtasks=[SubtaskReport(id=1, question="What were Acme's results?", status="done")],
+        subtasks=[SubtaskReport(id=1, question="What were Acme's results?", tools=[], status="done")],
         sources=[Citation(table=t.id, tool=t.info.tool, provider=t.info.provider, fetched_at=NOW) for t in made],
         charts=[Chart(title="Acme's price", caption="", source="yfinance", path="charts/price.png")],
         review=Review(rounds=3, approved=False, objections=["The outlook is not discussed."]),
