@@ -35,6 +35,8 @@ SCRIPT: dict[str, Any] = {
     },
     "questioner": {"questions": []},
     "reader": _restate,
+    "master": {"statements": [], "risks": [], "competitors": []},
+    "ticker": {"ticker": ""},
     "explainer": {"answer": "A scripted model has no knowledge of its own."},
 }
 
