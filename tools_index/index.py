@@ -8,20 +8,22 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
+from tools_index.calls.builtin import extend
 from tools_index.catalogue.records import Catalogue
 from tools_index.embedding import Embedder
 from tools_index.keys import credentials
 from tools_index.maintenance import IndexFile
 from tools_index.progress import Notice, Progress, print_notice
-from tools_index.spec import Match, Provider, Tool, ToolError
+from tools_index.spec import THRESHOLD, Match, Provider, Tool, ToolError
 from tools_index.storage import Stored
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from tools_index.search.ranking import Searcher
 
-THRESHOLD = 0.65
 _AT_LEAST = 2
 _NO_VENDOR = ("analytics", "user")  # they read no vendor's data, so --providers and --sample leave them be
 
@@ -61,13 +63,7 @@ class ToolIndex:
         self.embedder = file.embedder
         self.openbb_python = file.installation.python
         self.sample = sample
-        self._tools = Catalogue(stored.packed_tools)
-        try:
-            from tools_index.calls.builtin import extend
-        except ImportError:
-            pass
-        else:
-            extend(cast(dict[str, Tool], self._tools), sample=sample)
+        self._tools = extend(Catalogue(stored.packed_tools), sample=sample)
         for tool in own:
             if tool.name in self._tools:
                 raise ToolError(f"Two tools are named {tool.name}. Rename the one in extra_tools.")
@@ -88,19 +84,16 @@ class ToolIndex:
         self._unstored = [name for name in self._tools if name not in stored.manifest.tools]
         self._members = stored.members
         self._searcher: Searcher | None = None
+        self._masks: dict[frozenset[str], tuple[np.ndarray, np.ndarray]] = {}
         self._lock = threading.Lock()
 
     def rank(self, keywords: Keywords, limit: int = 8) -> list[Match]:
         """The best tools, best first, those that lack a key too."""
-        return self._matches(keywords, islice(self._search(keywords), max(limit, 0)), THRESHOLD)
+        return self._find(keywords, limit, THRESHOLD, selecting=False)
 
     def select(self, keywords: Keywords, threshold: float = THRESHOLD, cap: int = 8) -> list[Match]:
         """The usable tools that reach the threshold, or the best two where fewer do. At most `cap`."""
-        have = _keys_set()
-        usable = (found for found in self._search(keywords) if not self._missing_keys(found[0], have))
-        best = list(islice(usable, max(cap, 0)))
-        passing = sum(score >= threshold for _, score in best)
-        return self._matches(keywords, best[: max(passing, _AT_LEAST)], threshold)
+        return self._find(keywords, cap, threshold, selecting=True)
 
     def get(self, name: str) -> Tool:
         if name in self._names:
@@ -111,6 +104,10 @@ class ToolIndex:
         near = list(dict.fromkeys(sorted(ending, key=len) + difflib.get_close_matches(name, self._names)))[:3]
         remedy = f"Did you mean {' or '.join(near)}?" if near else "Find one with `fincopilot tools search KEYWORDS`."
         raise ToolError(f"There is no tool named {name[:100]!r}. {remedy}")
+
+    def catalogued(self, name: str) -> Tool:
+        """Like `get`, but also a tool that `tools` leaves out: one on offer may be built on it."""
+        return self._tools[name] if name in self._tools else self.get(name)
 
     def usable(self, tool: Tool) -> tuple[Provider, ...]:
         """The tool's providers that are allowed and have their keys, as of now."""
@@ -137,38 +134,43 @@ class ToolIndex:
     def _allows(self, kind: str, provider: str) -> bool:
         return not self._providers or provider in self._providers or kind in _NO_VENDOR
 
-    def _missing_keys(self, name: str, have: set[str]) -> tuple[str, ...]:
+    def _missing_keys(self, name: str, have: frozenset[str]) -> tuple[str, ...]:
         lacking = [keys - have for keys in self._needs.get(name, ())]
         return tuple(sorted(set().union(*lacking))) if all(lacking) else ()
 
-    def _ready(self) -> Searcher:
+    def _ready(self, have: frozenset[str]) -> tuple[Searcher, np.ndarray, np.ndarray]:
+        """The searcher, and masks of its tools: those on offer, and those of them that these keys make usable."""
+        import numpy as np
+
         with self._lock:
             if self._searcher is None:
                 from tools_index.search.ranking import Searcher
 
-                self._searcher = Searcher(self._members, [self._tools[name] for name in self._unstored], self.embedder)
+                extra = [self._tools[name] for name in self._unstored]
+                self._searcher = Searcher.load(self._members, extra, self.embedder)
                 self._members = {}
-            return self._searcher
+            if have not in self._masks:
+                offered = np.array([name in self._needs for name in self._searcher.names])
+                keyed = np.array([not self._missing_keys(name, have) for name in self._searcher.names])
+                self._masks = {have: (offered, offered & keyed)}
+            return self._searcher, *self._masks[have]
 
-    def _search(self, keywords: Keywords) -> Iterable[tuple[str, float]]:
-        return self._ready().search(_phrases(keywords), set(self._needs))
-
-    def _matches(self, keywords: Keywords, found: Iterable[tuple[str, float]], threshold: float) -> list[Match]:
-        have, phrases = _keys_set(), _phrases(keywords)
+    def _find(self, keywords: Keywords, limit: int, threshold: float, selecting: bool) -> list[Match]:
+        phrases, have = _phrases(keywords), _keys_set()
+        searcher, offered, usable = self._ready(have)
+        search = searcher.search(phrases)
+        best = list(islice(searcher.scores(search, usable if selecting else offered, usable), max(limit, 0)))
+        if selecting:
+            best = best[: max(sum(score >= threshold for _, score in best), _AT_LEAST)]
+        tools = [self._tools[name] for name, _ in best]
         return [
-            Match(
-                tool=self._tools[name],
-                score=score,
-                weak=score < threshold,
-                missing_keys=self._missing_keys(name, have),
-                reasons=self._ready().reasons(phrases, self._tools[name]),
-            )
-            for name, score in found
+            Match(tool, score, score < threshold, self._missing_keys(tool.name, have), reasons)
+            for tool, (_, score), reasons in zip(tools, best, searcher.reasons(search, tools), strict=True)
         ]
 
 
-def _keys_set() -> set[str]:
-    return {name.upper() for name in credentials()}
+def _keys_set() -> frozenset[str]:
+    return frozenset(name.upper() for name in credentials())
 
 
 def _phrases(keywords: Keywords) -> list[str]:

@@ -23,7 +23,7 @@ from tools_index.storage import Manifest, Stored
 _PACKAGE = Path(__file__).parent
 # What is stored depends on these files, so a change to one makes the index stale with no version to remember.
 _SCANNER = ("catalogue/scan.py", "catalogue/fields.py")
-_RECIPE = ("catalogue/rules.py", "search/corpus.py", "search/text.py", "search/vocabulary/*.toml")
+_RECIPE = ("catalogue/rules.py", "search/*.py", "search/vocabulary/*.toml")
 
 
 @dataclass(frozen=True)
@@ -183,12 +183,14 @@ class IndexFile:
     def _build(self, donors: list[Stored], progress: Progress) -> tuple[Stored, int]:
         from tools_index.catalogue.records import pack, parse_tool
         from tools_index.catalogue.rules import tool_records
-        from tools_index.search.corpus import Corpus, VectorCache
+        from tools_index.search.ranking import index_members
+        from tools_index.search.terms import Vocabulary
+        from tools_index.search.vectors import VectorCache, Vectors
 
         vectors = VectorCache(self.embedder, lambda done, total: progress("Embedding the tools", done, total))
         for donor in donors:
             if donor.manifest.embedder == self.embedder.name:
-                vectors.adopt(donor.members)
+                vectors.adopt(Vectors.from_members(donor.members))
         scan = self._known_scan(donors)
         if scan is None:
             # An embedder that cannot work should say so now, not after OpenBB has loaded.
@@ -196,7 +198,7 @@ class IndexFile:
             scan = self.installation.scan(lambda done, total: progress("Reading OpenBB's endpoints", done, total))
         records = tool_records(scan["routes"])
         packed = {name: pack(record) for name, record in records.items()}
-        members = Corpus.build([parse_tool(record) for record in records.values()], vectors).to_members()
+        members = index_members(list(map(parse_tool, records.values())), Vocabulary.read(), vectors, self.embedder)
         members |= {"tools.bin": b"".join(packed.values()), "routes.json.z": zlib.compress(json.dumps(scan).encode())}
         manifest = Manifest(
             embedder=self.embedder.name,

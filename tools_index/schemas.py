@@ -46,7 +46,7 @@ def strict_schema(
 ) -> dict[str, Any]:
     """A schema that OpenAI's strict mode and llama.cpp's grammars accept. `null` stands for an argument left out.
 
-    A parameter with over `max_choices` choices is free text with a few examples; a wrong value is corrected at the call.
+    A parameter with over `max_choices` choices is free text with examples; a wrong value is corrected at the call.
     """
     properties = {
         parameter.name: _property(parameter, max_choices, max_description)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     import pyarrow as pa
 
+THRESHOLD = 0.65  # a match that scores less is weak
+
 ValueType = Literal["string", "integer", "number", "boolean", "date", "table"]
 Failure = Literal["invalid", "missing_key", "unauthorised", "throttled", "timed_out", "empty", "unavailable"]
 
