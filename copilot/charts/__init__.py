@@ -1,0 +1,1 @@
+"""Charts: what one shows (`plot`), and its picture (`drawing`, which loads matplotlib)."""

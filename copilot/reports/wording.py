@@ -1,0 +1,61 @@
+"""Findings as a report's sentences, quotations and tables. Whatever others wrote stays text in them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote, urlsplit
+
+from copilot.charts.plot import capitalised
+from copilot.evidence.facts import facts
+from copilot.evidence.findings import Entity, Finding
+from copilot.evidence.formatting import format_value, statement
+from copilot.evidence.sources import Passage
+
+_MARKUP = r"!?\[[^\]]*\]\([^)]*\)|\]\(|<[^>]*>|https?://\S+|\||[“”]{2}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def plain(text: str) -> str:
+    """One line that is safe in a heading or a table's cell."""
+    return " ".join(re.sub(r"[|\[\]<>*`#\\]", " ", text).split())
+
+
+def said(findings: Sequence[Finding]) -> list[str]:
+    """Sentences without the company's name, for a text that is about nothing else."""
+    nameless = [finding.model_copy(update={"entity": Entity()}) for finding in findings]
+    return [capitalised(sentence.removeprefix("The ")) for sentence in facts(nameless)]
+
+
+def signed(change: Finding) -> str:
+    return "+" * (float(change.value) > 0) + format_value(change).replace("percentage points", "pp")
+
+
+def grid(header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: Sequence[int] = (0,)) -> str:
+    rule = [":--" if number in text_columns else "--:" for number in range(len(header))]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def quotable(finding: Finding) -> Finding:
+    """A passage cut to its longest stretch without links or markup, which a page would otherwise obey."""
+    if not isinstance(source := finding.source, Passage):
+        return finding
+    words = max(re.split(_MARKUP, source.quote), key=len).strip()
+    place = {"title": plain(source.title), "location": plain(source.location), "quote": words}
+    return finding.model_copy(update={"value": words, "source": source.model_copy(update=place)})
+
+
+def quoted(finding: Finding) -> str:
+    """The passage with its place, and where it has them, its date and link."""
+    assert isinstance(finding.source, Passage)
+    url, after = finding.source.url or "", []
+    if finding.period.end:
+        after.append(f"Dated {finding.period.end}")
+    if site := re.match(r"https?://[\w.-]+", url, re.IGNORECASE):
+        after.append(f"[{urlsplit(site[0]).hostname}]({quote(url, safe=':/?&=#%+,;@~')})")
+    return " ".join(filter(None, [statement(finding), ", ".join(after)])) + "." * bool(after)

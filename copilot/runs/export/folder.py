@@ -1,0 +1,74 @@
+"""A report's folder: report.md, report.html, charts/ and data/."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from copilot.answer import Answer
+from copilot.errors import CopilotError
+from copilot.evidence.rows import days_of, oldest_first
+from copilot.evidence.sources import table_ids
+from copilot.evidence.tables import Table
+from copilot.runs.export.charts import pictures
+from copilot.runs.export.page import html_page
+from copilot.runs.export.text import markdown
+from copilot.runs.files import replacing
+
+OWN_MATERIAL = ("data", "docs")  # stays out of a folder that is made to be sent on
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_folder(answer: Answer, tables: Mapping[str, Table], run_folder: Path, out: Path) -> list[str]:
+    """The files written, each whole or not at all. Nothing else in `out` is touched."""
+    charts = pictures(answer, run_folder)
+    contents = {
+        "report.md": markdown(answer, {path: path for path in charts}).encode(),
+        "report.html": html_page(answer, tables, run_folder).encode(),
+        **charts,
+        **dict(_data(answer, tables)),
+    }
+    try:
+        for folder in ("charts", "data"):
+            (out / folder).mkdir(parents=True, exist_ok=True)
+        for name, content in contents.items():
+            with replacing(out / name) as draft:
+                draft.write_bytes(content)
+    except OSError as error:
+        raise CopilotError(
+            f"The report cannot be written to {out} ({error.strerror or error}). "
+            f"Mend that, then run `fincopilot runs resume {answer.run_id}`."
+        ) from None
+    return [str(out / name) for name in contents]
+
+
+def _data(answer: Answer, tables: Mapping[str, Table]) -> Iterator[tuple[str, bytes]]:
+    """The period's prices, and whole, every table that the report rests on."""
+    period = next((f for f in answer.findings if f.measure == "volatility" and f.period.start and f.period.end), None)
+    if period:
+        table = tables[table_ids(period.source)[0]]
+        days = days_of(table.rows, table.info.date_column or "")
+        inside = [
+            row for row in oldest_first(days) if str(period.period.start) <= str(days[row]) <= str(period.period.end)
+        ]
+        yield "data/prices.csv", _csv(table.rows.take(inside))
+    for name in dict.fromkeys(source.table for source in answer.sources):
+        info = tables[name].info
+        if info.tool not in OWN_MATERIAL:
+            stem = re.sub(r"[^A-Za-z0-9]+", "-", f"{name} {info.tool} {info.arguments.get('symbol', '')}"[:80])
+            yield f"data/{stem.strip('-')}.csv", _csv(tables[name].rows)
+
+
+def _csv(rows: Any) -> bytes:
+    text = io.StringIO()
+    lines = [rows.column_names, *(row.values() for row in rows.to_pylist())]
+    csv.writer(text).writerows([_cell(value) for value in line] for line in lines)
+    # Without the mark, Excel reads anything but ASCII in a Windows encoding.
+    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run a vendor's text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) else value
