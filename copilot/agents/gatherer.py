@@ -4,8 +4,9 @@ import asyncio
 import re
 from dataclasses import replace
 
-from copilot.agents import prose, wording
+from copilot.agents import holdings, prose, wording
 from copilot.agents.companies import identify, merged
+from copilot.agents.fidelity import clause_plan
 from copilot.agents.need import Need
 from copilot.agents.run import Run
 from copilot.agents.subtask import need_of, solve
@@ -75,7 +76,7 @@ async def _market(run: Run, subtask: Subtask, own: list[Finding]) -> Outcome | N
     first = subtask.id == ROOT
     if followed_name(subtask) or not (_beyond_documents(run, own) if first else uses_market(run)):
         return None
-    if first:
+    if first and not holdings.settles(run, run.question):
         named = await identify(run, run.question)
         run.companies, run.notes = merged([*run.companies, *named.companies]), named.assumptions
         run.emit(CompaniesResolved(companies=run.companies, notes=run.notes))
@@ -88,8 +89,10 @@ async def _market(run: Run, subtask: Subtask, own: list[Finding]) -> Outcome | N
     # Exploring costs a small model minutes, which only the user's own question is worth.
     explore = first or not small
     outcome = Outcome(subtask=subtask.id)
+    if run.user_tables and await holdings.serve(run, subtask, outcome):
+        return outcome
     if (need.has_subject and not _wants_prose(need, asked)) or (explore and not (need.unexplained and _topics(asked))):
-        outcome = await solve(run, subtask, [])
+        outcome = await _solve_clauses(run, subtask)
     if companies and need.unexplained and not outcome.findings and not outcome.interrupted:
         topics = _topics(asked) or [measures()[name] for name in OPEN_TOPICS]
         found = await _read(run, subtask, companies, topics, _dated(need, asked))
@@ -97,6 +100,18 @@ async def _market(run: Run, subtask: Subtask, own: list[Finding]) -> Outcome | N
         kept = outcome.gaps if need.has_subject or not found.findings else []
         outcome = found.model_copy(update={"gaps": kept or found.gaps * (not found.findings)})
     return outcome
+
+
+async def _solve_clauses(run: Run, subtask: Subtask) -> Outcome:
+    """A question may ask for several things in turn, as in "which peer is largest, and what is its margin?"."""
+    clauses = clause_plan(subtask.question, run.companies, run.today)
+    parts: list[Outcome] = []
+    for clause in clauses:
+        earlier = parts[-1:] if clause.depends_on else []
+        parts.append(await solve(run, subtask.model_copy(update={"question": clause.question}), earlier))
+    lists = [name for name in Outcome.model_fields if isinstance(getattr(parts[0], name), list)]
+    joined = {name: [item for part in parts for item in getattr(part, name)] for name in lists}
+    return parts[-1].model_copy(update=joined | {"interrupted": any(part.interrupted for part in parts)})
 
 
 def _beyond_documents(run: Run, own: list[Finding]) -> bool:
