@@ -96,6 +96,10 @@ class Copilot:
         if unknown := given.keys() - PER_RUN - ARGUMENTS[workflow]:
             raise UsageError(f"{workflow} takes no option {', '.join(sorted(unknown))}.")
         arguments = {name: given.pop(name) for name in ARGUMENTS[workflow] & given.keys()}
+        if workflow == "report":
+            from copilot.reports.options import read_options
+
+            read_options(**arguments)  # a wrong one is wrong usage, and no failed run
         if "out" in arguments:
             arguments["out"] = str(Path(arguments["out"]).expanduser().absolute())
         settings = self._with(given)

@@ -155,7 +155,9 @@ class _Scan:
     def _joined(self, position: int) -> bool:
         """Whether a name can go on from the previous token to this one."""
         before, token = self.tokens[position - 1], self.tokens[position]
-        return self.text[before.end() : token.start()].strip() in ("", ".") and not before["owns"]
+        between = self.text[before.end() : token.start()].strip()
+        # A stop ends the sentence, unless it follows an initial or "St".
+        return (not between or (between == "." and len(before[0].rpartition(".")[2]) <= 2)) and not before["owns"]
 
     def _capitalised_run(self, position: int) -> int:
         """How many words in a row, from here, look like one proper name."""

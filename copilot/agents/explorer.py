@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 from copilot.agents import actions
 from copilot.agents.companies import identify
@@ -26,8 +26,7 @@ from tools_index import ToolIndex
 from tools_index.schemas import signature, strict_schema
 from tools_index.spec import Match, Tool, ToolError
 
-SURE_COLUMN = 2.0  # the relevance of a column whose whole name the subtask holds
-DATES = ("start_date", "end_date", "date")
+SPECIALIST_ROUNDS = 3
 
 
 @dataclass
@@ -45,14 +44,12 @@ class Explorer:
     log: list[str] = field(default_factory=list)
     failure: str = ""
 
-    @property
-    def guided(self) -> bool:
-        """A small model takes one action at a time, from choices that code has narrowed."""
-        return self.model.profile.loose_reading
+    several: ClassVar[bool] = True  # whether one reply may hold more than one action
 
     async def explore(self) -> None:
         tried: set[str] = set()
-        for _ in range(self.model.profile.agent_steps):
+        steps = self.model.profile.agent_steps
+        for _ in range(min(steps, SPECIALIST_ROUNDS) if self.subtask.role else steps):
             if not (offered := self._offered()):
                 break
             turn = await self.run.reply(self.model, self._request(offered), actions.Turn.model_validate)
@@ -75,65 +72,31 @@ class Explorer:
 
     def _columns(self, table: Table) -> list[tuple[str, float]]:
         outputs = self.index.get(table.info.tool).outputs if table.info.tool in self.index else {}
-        descriptions = {name: output.description for name, output in outputs.items()}
-        return ranked_columns(table, descriptions, [self.subtask.question, *self.subtask.keywords])
+        described = {name: outputs[name].description if name in outputs else "" for name in table.columns}
+        return ranked_columns(described, self.subtask.question, self.subtask.keywords)
 
     def _shown(self, table: Table) -> list[str]:
         return shown_columns(table, self._columns(table), 8 * self.model.profile.preview_rows)
 
     def _offered(self) -> list[dict[str, Any]]:
-        own = [table for table in self.tables if table.info.tool == "data"]
-        fetched = [table for table in self.tables if table.id in self.outcome.tables]
-        calls = [actions.call_schema(tool.name, self._arguments(tool)) for tool in self._tools()]
-        if self.guided:
-            if own and not self.matches:
-                return [actions.plain_schema("sql")]
-            return [self._read_schema(fetched[-1])] if fetched and not self.failure else calls
-        reads = [self._read_schema(table) for table in self.tables[-6:]]
-        sql = [actions.plain_schema("sql")] * bool(self.tables and (own or self.model.profile.free_sql))
+        calls = [actions.call_schema(t.name, strict_schema(t, self.index.usable(t))) for t in self._tools()]
+        reads = [actions.read_schema(t.id, t.columns[:300], get_args(Pick), narrowing=True) for t in self.tables[-6:]]
+        sql = [actions.plain_schema("sql")] * bool(
+            self.tables and (self.run.user_tables or self.model.profile.free_sql)
+        )
         named = actions.measure_schema(list(measures()))
         return [named, *calls, *reads, *sql, actions.plain_schema("search"), actions.plain_schema("decline")]
 
-    def _arguments(self, tool: Tool) -> dict[str, Any]:
-        limits = {"max_parameters": 4, "max_description": 0} if self.guided else {}
-        schema = strict_schema(tool, self.index.usable(tool), **limits)
-        if self.guided:
-            # Code knows the company and the dates, so the model is not given the chance to mistype them.
-            known = self._known_arguments(tool).keys() | {n for n in (*DATES, "limit") if not _required(tool, n)}
-            schema["properties"] = {name: kind for name, kind in schema["properties"].items() if name not in known}
-        return schema
-
-    def _known_arguments(self, tool: Tool) -> dict[str, Any]:
-        known: dict[str, Any] = {"symbol": [entity.symbol for entity in self.entities]} if self.entities else {}
-        if self.need.when.historical and (window := self.need.when.window(self.run.today)):
-            start, end = window[0].isoformat(), min(window[1], self.run.today).isoformat()
-            known |= {"start_date": start, "end_date": end} if "start_date" in tool.parameters else {"date": end}
-        prices = {name: "prices" for name, parameter in tool.parameters.items() if parameter.type == "table"}
-        return {name: value for name, value in (known | prices).items() if name in tool.parameters}
-
-    def _read_schema(self, table: Table) -> dict[str, Any]:
-        columns = self._shown(table) if self.guided else table.columns[:300]
-        picks = [self._pick()] if self.guided else get_args(Pick)
-        return actions.read_schema(table.id, columns, picks, narrowing=not self.guided)
-
-    def _pick(self) -> Pick:
-        """Which rows the subtask's own words ask for."""
-        need = self.need
-        if need.extreme:
-            return "largest" if need.extreme == "highest" else "smallest"
-        picks: dict[str, Pick] = {"average": "average", "total": "total", "history": "all"}
-        if need.operation != "value":
-            return picks.get(need.operation, "change")
-        return "all" if need.when.count or need.when.span else "latest"
+    def _previews(self) -> list[str]:
+        return [preview(table, self._shown(table), self.model.profile.preview_rows) for table in reversed(self.tables)]
 
     def _request(self, offered: list[dict[str, Any]]) -> Request:
-        profile, several = self.model.profile, not self.guided
+        profile, several = self.model.profile, self.several
         room = profile.context_tokens // 8
         callable_now = any("tool" in action["properties"] for action in offered)
         handed = [statement(f) for outcome in self.earlier for f in outcome.findings if f.key][: profile.findings_shown]
         known = [f"Companies: {', '.join(e.title for e in self.entities[:20])}"] * bool(self.entities)
         known += [*filter(None, [self.subtask.brief]), *(f"Known: {line}" for line in handed)]
-        previews = [preview(table, self._shown(table), profile.preview_rows) for table in reversed(self.tables)]
         messages = render(
             "agent",
             actions=actions.guides(offered, several=several),
@@ -142,7 +105,7 @@ class Explorer:
             question=self.run.question,
             subtask=self.subtask.question,
             known=fitting(known, room),
-            tables=fitting(previews, 2 * room)[::-1],
+            tables=fitting(self._previews(), 2 * room)[::-1],
             log=fitting(reversed(self.log), room)[::-1],
         )
         return Request("agent", messages, actions.turn_schema(offered, several=several), 600 if several else 200)
@@ -157,7 +120,7 @@ class Explorer:
             self.log.append(f"Failed: {action.model_dump_json(exclude_defaults=True)}: {str(error)[:400]}")
             if isinstance(action, actions.Call) and isinstance(error, ToolError) and error.kind != "invalid":
                 # Other arguments may still bring rows, but a small model would only repeat itself.
-                keep = error.kind == "empty" and not self.guided
+                keep = error.kind == "empty" and self.several
                 self.matches = [match for match in self.matches if keep or match.name != action.tool]
             return False
         return True
@@ -171,7 +134,6 @@ class Explorer:
             raise ToolError(f"{action.tool} is not among the tools offered")
         tool = self.index.get(action.tool)
         arguments = {name: value for name, value in action.arguments.items() if value not in (None, "", [])}
-        arguments |= self._known_arguments(tool) if self.guided else {}
         for name, parameter in tool.parameters.items():
             if parameter.type == "table" and name in arguments:
                 arguments[name] = self.run.tables.get(str(arguments[name])) or await self._prices()
@@ -190,16 +152,11 @@ class Explorer:
         return await self.run.fetch("equity.price.historical", arguments, subtask=self.subtask.id)
 
     async def _read_unasked(self, table: Table) -> None:
-        """Prose is searched at once. For a small model, so is a column that the subtask plainly names."""
+        """Prose is searched at once."""
         from copilot.agents.prose import from_table, is_prose
 
         if is_prose(table):
-            return self._found(await from_table(self.run, table, self.subtask.question, self._entity(table)))
-        if self.guided:
-            (column, best), *others = self._columns(table)
-            if best >= SURE_COLUMN and not (others and others[0][1] == best):
-                await self._read(actions.Read(action="read", table=table.id, columns=[column], rows=self._pick()))
-        return None
+            self._found(await from_table(self.run, table, self.subtask.question, self._entity(table)))
 
     def _entity(self, table: Table) -> Entity:
         symbol = table.info.arguments.get("symbol")
@@ -208,7 +165,7 @@ class Explorer:
         return owner or (Entity(symbol=symbol) if isinstance(symbol, str) and "," not in symbol else analysed)
 
     def _when(self, period: str) -> When:
-        return read_when(period, self.run.today)[0] if period or not self.guided else self.need.when
+        return read_when(period, self.run.today)[0]
 
     async def _read(self, action: actions.Read) -> None:
         table = self.run.tables.get(action.table)
@@ -217,8 +174,6 @@ class Explorer:
             raise NoValue(f"there is no table {action.table}")
         if unknown := [column for column in [*action.columns, *where] if column not in table.columns]:
             raise NoValue(f"{table.id} has no column {', '.join(unknown)}")
-        if self.guided and "symbol" in table.columns and len(self.entities) == 1 and not self._entity(table).symbol:
-            where["symbol"] = self.entities[0].symbol
         limit = max(1, self.model.profile.findings_shown // 2 // len(action.columns))
         when, entity = self._when(action.period), self._entity(table)
         selection = extract(
@@ -234,9 +189,13 @@ class Explorer:
         named = await identify(self.run, ", ".join(f"${symbol.upper()}" for symbol in action.symbols))
         wanted = [measures()[name] for name in action.measures]
         need = Need(self.subtask.question, named.companies, wanted, self._when(action.period), action.operation)
+        await self._look_up(need, named.companies or self.entities)
+
+    async def _look_up(self, need: Need, entities: list[Entity]) -> None:
         found = Outcome(subtask=self.subtask.id)
-        await Lookup(self.run, self.subtask, need, found, []).serve(named.companies or self.entities)
+        await Lookup(self.run, self.subtask, need, found, []).serve(entities)
         self._found(found.findings)
+        self.outcome.verdicts += found.verdicts
         self.outcome.notes += found.notes
         self.outcome.gaps += found.gaps
         self.log += [f"Missing: {gap}" for gap in found.gaps]
@@ -261,7 +220,3 @@ class Explorer:
         reason = "" if any(map(str.isdigit, action.missing)) else action.missing
         cause = self.failure or reason or "no tool serves it"
         self.outcome.gaps.append(f"No data for “{self.subtask.question}”: {cause.rstrip('.')}.")
-
-
-def _required(tool: Tool, name: str) -> bool:
-    return name in tool.parameters and tool.parameters[name].required

@@ -12,7 +12,7 @@ from copilot.evidence.comparison import PLACES
 from copilot.evidence.findings import Entity
 from copilot.evidence.operations import CHANGES, Operation
 from copilot.evidence.periods import COUNT, When, blank, count_of, read_when
-from copilot.evidence.vocabulary import Measure, Mention, measures, mentions
+from copilot.evidence.vocabulary import Measure, Mention, measures, mentions, widened
 
 WORD = re.compile(r"[^\W_][\w&\-]*")
 NTH = re.compile(rf"\b({'|'.join(PLACES[1:])}|2nd|3rd|4th|5th)[ -](?=\w+$)", re.IGNORECASE)
@@ -82,7 +82,7 @@ def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     need.entities = list(dict.fromkeys(entity for _, entity in sorted(placed, key=lambda pair: pair[0])))
     if held := SHARES_HELD.search(rest):
         need.shares_held, rest = held[1], blank(rest, *held.span(1))
-    named = mentions(rest)
+    named = widened(rest, mentions(rest))
     rest = _without(rest, named)
     hinted = mentions(rest, hints=True)
     # "10-year" is a maturity where Treasuries are the subject, and else a stretch of time.
@@ -162,7 +162,7 @@ def _strongest(hinted: list[Mention], need: Need) -> list[Mention]:
 def _qualified(text: str, rest: str, mention: Mention) -> str | None:
     before = re.search(r"([\w&\-]+) $", rest[: mention.start])
     after = re.match(
-        r" (?:from|by|per|excluding|without|ex|in(?= [A-Z][a-z])) (?:its |the )?([\w&\-]+)", rest[mention.end :]
+        r" (?:(?:from|by|per|excluding|without|ex|in(?= [A-Z][a-z])) (?:its |the )?)?([\w&\-]+)", rest[mention.end :]
     )
     if mention.measure.unit == "text":
         return None

@@ -1,7 +1,7 @@
 """A table as a model sees it: its name, size and dates, the columns that matter, and a few rows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from copilot.agents import wording
 from copilot.evidence.extract import NAMING
@@ -18,17 +18,16 @@ def stems(text: str) -> set[str]:
     }
 
 
-def relevance(column: str, description: str, wanted: set[str]) -> float:
-    """Mostly the share of the column's name that the request holds; its description breaks ties."""
+def relevance(column: str, description: str, wanted: set[str], related: set[str]) -> float:
+    """Mostly the share of the column's name that the request holds. Keywords count less; a description breaks ties."""
     name = stems(column)
-    return (
-        len(name & wanted) * (1 + len(name & wanted) / max(len(name), 1)) + min(len(stems(description) & wanted), 3) / 4
-    )
+    held = len(name & wanted) + len(name & related - wanted) / 4
+    return held * (1 + held / max(len(name), 1)) + min(len(stems(description) & (wanted | related)), 3) / 8
 
 
-def ranked_columns(table: Table, descriptions: dict[str, str], phrases: Iterable[str]) -> list[tuple[str, float]]:
-    wanted = stems(" ".join(phrases))
-    scored = [(column, relevance(column, descriptions.get(column, ""), wanted)) for column in table.columns]
+def ranked_columns(descriptions: Mapping[str, str], request: str, keywords: Iterable[str]) -> list[tuple[str, float]]:
+    wanted, related = stems(request), stems(" ".join(keywords))
+    scored = [(column, relevance(column, text, wanted, related)) for column, text in descriptions.items()]
     return sorted(scored, key=lambda pair: -pair[1])
 
 

@@ -7,6 +7,7 @@ from copilot.agents import holdings
 from copilot.agents.companies import identify, merged
 from copilot.agents.explorer import Explorer
 from copilot.agents.fidelity import inherit_period
+from copilot.agents.guided import Guided
 from copilot.agents.lookup import Lookup
 from copilot.agents.need import Need, read_need
 from copilot.agents.retrieval import key_advice, retrieve
@@ -81,7 +82,8 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
         tables = [*run.user_tables, *(run.tables[name] for past in earlier for name in past.tables)]
         tables = in_columns if in_columns and model.profile.loose_reading else tables
         index = await run.services.index()
-        await Explorer(run, subtask, need, entities, earlier, matches, outcome, model, index, tables).explore()
+        agent = Guided if model.profile.loose_reading else Explorer
+        await agent(run, subtask, need, entities, earlier, matches, outcome, model, index, tables).explore()
         outcome.entities = _found_companies(outcome) or entities
     if outcome.status == "failed" and (advice := await key_advice(run, keywords)):
         outcome.gaps[-1] += f" {advice}"

@@ -81,7 +81,9 @@ def analyse(lines: Mapping[str, tuple[Timeline, Observation]], slant: Slant | No
     else:
         headline = [name for name in _table()["headline"] if name in lines]
         standouts = [name for name in ranked if name in moves][:STANDOUTS]
-    causes = {driver: name for name in reversed(standouts) if (driver := main_driver(measures()[name], moves))}
+    fallen = [name for name in headline if name in moves and moves[name][1] < moves[name][0]]
+    explained = reversed([*fallen, *standouts])
+    causes = {driver: name for name in explained if (driver := main_driver(measures()[name], moves))}
     causes = {
         driver: name for driver, name in causes.items() if driver not in headline and driver not in causes.values()
     }

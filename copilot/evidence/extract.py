@@ -14,12 +14,14 @@ from copilot.evidence.selection import Selection
 from copilot.evidence.sources import Formula
 from copilot.evidence.tables import Table
 from copilot.evidence.timeline import from_column
-from copilot.evidence.vocabulary import Dataset, Measure, column_unit, measure_of_column
+from copilot.evidence.vocabulary import Dataset, Measure, column_unit, datasets, measure_of_column
 
 Pick = Literal["latest", "earliest", "largest", "smallest", "all", "change", "average", "total", "count"]
 NAMING = ("symbol", "ticker", "name", "contract_symbol", "country", "title", "maturity", "series")
 FUNCTIONS = {"average": "mean", "total": "sum"}
 LONGEST_DETAIL = 160
+# Every other line of a financial statement is an amount of money.
+NO_AMOUNT = re.compile(r"per_share|shares|share_issued|(?:^|_)(?:eps|rate|ratio|margin|year|period|number)(?:_|$)")
 
 
 def words_of(column: str) -> str:
@@ -32,7 +34,14 @@ def described(table: Table, column: str) -> Measure:
         return known.model_copy(update={"unit": column_unit(table.info.provider, column, known.unit), "details": {}})
     marked = (table.rows.schema.field(column).metadata or {}).get(b"unit", b"").decode()
     unit: Unit = marked if marked in ("money", "price", "fraction", "percent") else "raw"
-    return Measure(name=column, label=words_of(column), unit=column_unit(table.info.provider, column, unit))
+    if statement := statement_of(table):
+        unit = "raw" if NO_AMOUNT.search(column) else "money"
+    at = {statement.name: [column]} if statement else {}
+    return Measure(name=column, label=words_of(column), unit=column_unit(table.info.provider, column, unit), at=at)
+
+
+def statement_of(table: Table) -> Dataset | None:
+    return next((d for d in datasets().values() if d.tool == table.info.tool and d.shape == "statement"), None)
 
 
 def currency_of(table: Table, column: str, row: int = 0) -> str | None:
@@ -70,7 +79,7 @@ def extract(
 ) -> Selection:
     """The first numeric column is the one that "largest", "change" and the like apply to. Raises NoValue."""
     rows = matching_rows(table, where)
-    numeric = [column for column in columns if _is_numeric(table, column)]
+    numeric = [column for column in columns if is_numeric(table, column)]
     lead = table.values((numeric or columns)[0])
     rows = [row for row in rows if plain(lead[row]) is not None]
     if not rows:
@@ -104,7 +113,7 @@ def extract(
     return into
 
 
-def _is_numeric(table: Table, column: str) -> bool:
+def is_numeric(table: Table, column: str) -> bool:
     return bool(re.match(r"u?int|float|double|decimal", str(table.rows.schema.field(column).type)))
 
 
@@ -134,7 +143,7 @@ def _aggregate(
 ) -> Finding:
     function, measure = FUNCTIONS.get(pick, "len"), described(table, column)
     stretch = table.rows[column].slice(rows[0], rows[-1] - rows[0] + 1)
-    if _is_numeric(table, column) and len(stretch) - stretch.null_count == len(rows):
+    if is_numeric(table, column) and len(stretch) - stretch.null_count == len(rows):
         source = Formula(formula=f"{function}(values)", inputs={"values": table.series(column, rows[0], rows[-1])})
     elif len(rows) <= 500:
         cells = {f"x{row}": table.cell(row, column) for row in rows}
@@ -166,6 +175,7 @@ def _row_findings(
     words = [c for c in dict.fromkeys(columns) if c not in numeric and c != table.info.date_column]
     details = {words_of(c): str(plain(table.value(row, c)))[:LONGEST_DETAIL] for c in words if table.value(row, c)}
     period = Period(label=f"on {day}", end=day, years=(day.year,)) if day else Period()
+    listing = None if statement_of(table) else entity.currency  # a company may report in another currency
     findings = []
     for column in numeric or words or columns:
         value, measure = plain(table.value(row, column)), described(table, column)
@@ -181,7 +191,7 @@ def _row_findings(
                 period=Period() if is_day else period,
                 value=value,
                 unit=unit,
-                currency=currency_of(table, column, row) or entity.currency if unit in ("money", "price") else None,
+                currency=currency_of(table, column, row) or listing if unit in ("money", "price") else None,
                 source=table.cell(row, column),
                 details={k: v for k, v in details.items() if v != entity.name} if numeric and not findings else {},
             )

@@ -16,6 +16,11 @@ NUMERALS = {
     "1": "one", "2": "two", "3": "three", "4": "four", "5": "five", "6": "six", "7": "seven", "8": "eight",
     "9": "nine", "10": "ten", "11": "eleven", "12": "twelve", "20": "twenty", "30": "thirty", "50": "fifty",
 }  # fmt: skip
+REACH = 3  # words, on either side of a name
+# These tell no two names apart where order is ignored: "how much debt is current" asks for no "current debt".
+LINKING = frozenset(
+    {"from", "of", "on", "to", "and", "for", "by", "the", "current", "total", "new", "how", "many", "s", ""}
+)
 
 
 class Dataset(BaseModel, frozen=True):
@@ -116,7 +121,7 @@ def measure_of_column(tool: str, column: str) -> Measure | None:
 def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
     """Matches any of the phrases as whole words, longest first, however they are hyphenated or pluralised."""
     spelled = "|".join(map(_spellings, sorted(set(phrases), key=lambda phrase: (-len(phrase), phrase))))
-    return re.compile(rf"(?<![\w&/])(?:{spelled})(?![\w&/])", re.IGNORECASE)
+    return re.compile(rf"(?<![\w&/])(?<!non-)(?:{spelled})(?![\w&/])", re.IGNORECASE)
 
 
 def _spellings(phrase: str) -> str:
@@ -141,3 +146,31 @@ def mentions(text: str, *, hints: bool = False) -> list[Mention]:
     pattern, named = _terms(hints)
     keys = [(found, _key(found[0])) for found in pattern.finditer(text)]
     return [Mention(found.start(), found.end(), named.get(key) or named[key[:-1]]) for found, key in keys]
+
+
+@cache
+def _word_sets() -> list[tuple[frozenset[str], Measure]]:
+    sets = [(_word_set(term), measure) for term, measure in _terms(False)[1].items()]
+    return sorted((entry for entry in sets if len(entry[0]) > 1), key=lambda entry: -len(entry[0]))
+
+
+def _word_set(text: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in re.findall(r"[a-z&]+", text.lower())) - LINKING
+
+
+def widened(text: str, found: list[Mention]) -> list[Mention]:
+    """A short name becomes the longer one whose other words stand around it in any order: "per-share profit"."""
+    wider = []
+    for number, mention in enumerate(found):
+        left = wider[-1].end if wider else 0
+        right = found[number + 1].start if number + 1 < len(found) else len(text)
+        before = re.search(rf"(?:[A-Za-z]+[ -]){{0,{REACH}}}$", text[left : mention.start])
+        after = re.match(rf"(?:[ -][A-Za-z]+){{0,{REACH}}}", text[mention.end : right])
+        start, end = mention.start - len(before[0] if before else ""), mention.end + len(after[0] if after else "")
+        own, around = _word_set(text[mention.start : mention.end]), _word_set(text[start:end])
+        longer = next((entry for entry in _word_sets() if own < entry[0] <= around), None)
+        if longer:
+            used = [w for w in re.compile(r"[\w&]+").finditer(text, start, end) if _word_set(w[0]) & longer[0]]
+            mention = Mention(used[0].start(), used[-1].end(), longer[1])
+        wider.append(mention)
+    return wider

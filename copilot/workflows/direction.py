@@ -51,7 +51,7 @@ def _follow_hypotheses(run: Run, graph: Graph, *, asked_why: bool) -> None:
     """A measure that fell sharply, or whose change was asked about, points to the measures that drive it."""
     known = {(finding.entity, finding.measure) for finding in run.findings if finding.change}
     changes = [(number, f) for number, outcome in sorted(run.outcomes.items()) for f in outcome.findings if f.change]
-    notable = [(n, f) for n, f in changes if f.key and f.unit != "money" and (asked_why or float(f.value) < -SHARP)]
+    notable = [(n, f) for n, f in changes if f.key and f.unit != "money" and (asked_why or _fell_sharply(f))]
     for number, finding in notable[:2]:
         measure = measures().get(finding.measure)
         drivers = [d.label for d in (drivers_of(measure) if measure else []) if (finding.entity, d.name) not in known]
@@ -63,6 +63,10 @@ def _follow_hypotheses(run: Run, graph: Graph, *, asked_why: bool) -> None:
                 parent=number,
                 optional=True,
             )
+
+
+def _fell_sharply(change: Finding) -> bool:
+    return change.unit == "fraction" and float(change.value) < -SHARP
 
 
 def _reason(finding: Finding, drivers: list[str]) -> str:

@@ -1,6 +1,7 @@
 """From a question to a checked plan, with its companies resolved once for every agent."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -75,16 +76,17 @@ async def _companies(run: Run, question: str, proposal: Plan, *, trusted: bool) 
         return Named()
     named = await identify(run, question, proposed)
     implied = [name for name in proposed if name.lower() not in question.lower()]
-    if implied and not named.unknown and (trusted or not (named.companies or run.companies)):
+    if implied and not named.unknown and (trusted or (need.of_company and not (named.companies or run.companies))):
         # A company that the question only describes: the model names it, and the list of companies confirms it.
         found = await identify(run, ", ".join(f"{name}'s" for name in implied), proposed)
-        named.companies = merged([*named.companies, *found.companies])
-        named.implied = [company for company in found.companies if company not in run.companies and company.name]
+        listed = [company for company in found.companies if company.name != company.symbol]
+        named.implied = [company for company in listed if company not in [*run.companies, *named.companies]]
+        named.companies = merged([*named.companies, *listed])
     return named
 
 
 def _has_ticker(question: str) -> bool:
-    return any(word.isupper() and word not in wording.words("abbreviations") for word in question.split())
+    return any(word not in wording.words("abbreviations") for word in re.findall(r"\b[A-Z]{1,6}\b", question))
 
 
 async def _warm_up(run: Run, question: str) -> None:

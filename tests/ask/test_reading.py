@@ -1,0 +1,109 @@
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from copilot.agents.need import read_need
+from copilot.evidence.findings import Entity
+from copilot.evidence.periods import read_when
+from copilot.evidence.vocabulary import datasets, inputs, measures, mentions
+
+TODAY = date(2026, 3, 2)
+KNOWN = [Entity(symbol="ACME", name="Acme"), Entity(symbol="BOLT", name="Bolt Works")]
+
+
+def read(text):
+    return read_need(text, KNOWN, TODAY)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted", "operation"),
+    [
+        ("Acme's top line in FY24", ["revenue"], "value"),
+        ("What did Acme earn in 2024?", ["net_income"], "value"),
+        ("Acme's per-share profit", ["eps"], "value"),
+        ("Acme's cash inflow from operations", ["operating_cash_flow"], "value"),
+        ("Acme's non-current debt", ["long_term_debt"], "value"),
+        ("How many shares of ACME traded on 2025-01-02?", ["volume"], "value"),
+        ("How did Acme's stock do in 2024?", ["price"], "change"),
+        ("Acme's average annual revenue growth since 2020", ["revenue"], "cagr"),
+        ("How much higher was Acme's close on 2025-03-03 than on 2025-01-02?", ["close"], "difference"),
+        ("What share of Acme's revenue went to R&D?", ["research_over_revenue"], "value"),
+        ("the 10-year Treasury yield at the end of 2023", ["treasury_10_year"], "value"),
+    ],
+)
+def test_a_measure_is_known_however_it_is_worded(text, wanted, operation):
+    need = read(text)
+    assert ([measure.name for measure in need.measures], need.operation, need.qualified) == (wanted, operation, [])
+
+
+@pytest.mark.parametrize("part", ["cloud revenue", "revenue from rentals", "revenue in Peru", "earnings call"])
+def test_a_part_of_a_measure_is_not_taken_for_the_whole(part):
+    assert read(f"What was Acme's {part}?").qualified == [part]
+
+
+def test_the_opposite_of_a_measure_is_not_that_measure():
+    assert read("Acme's non-operating income").measures == []
+
+
+@pytest.mark.parametrize(
+    ("text", "ranking"),
+    [
+        ("Acme's largest rival", ("market_cap", True, 1, 1)),
+        ("Acme's second-biggest rival", ("market_cap", True, 1, 2)),
+        ("the three smallest peers of Acme", ("market_cap", False, 3, 1)),
+        ("Which peer of Acme has the best P/E?", ("pe", False, 1, 1)),
+    ],
+)
+def test_a_superlative_says_what_is_ranked_and_which_place_is_meant(text, ranking):
+    found = read(text).ranking
+    assert (found.measure.name, found.highest, found.count, found.place) == ranking
+
+
+@pytest.mark.parametrize(
+    ("text", "firm"),
+    [
+        ("What is Oak Street's latest price target on ACME?", "Oak Street"),
+        ("Latest ACME price target from Oak?", "Oak"),
+        ("What is Acme's price target for 2026?", ""),
+        ("Acme's price target from December 2025", ""),
+    ],
+)
+def test_the_firm_behind_a_target_is_told_from_the_company(text, firm):
+    need = read(text)
+    assert (need.firm, need.entities) == (firm, KNOWN[:1])
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ("on July 1st, 2024", "2024-07-01", "2024-07-01"),
+        ("on 1 Jul 2024", "2024-07-01", "2024-07-01"),
+        ("between March 1 and June 30, 2024", "2024-03-01", "2024-06-30"),
+        ("in the second half of 2024", "2024-07-01", "2024-12-31"),
+        ("since 2025", "2025-01-01", "2026-03-02"),
+        ("over the past two weeks", "2026-02-16", "2026-03-02"),
+    ],
+)
+def test_dates_are_read_as_people_write_them(text, first, last):
+    assert tuple(map(str, read_when(text, TODAY)[0].window(TODAY))) == (first, last)
+
+
+def test_every_name_in_the_vocabulary_means_its_own_measure_and_every_formula_has_its_inputs():
+    for measure in measures().values():
+        for term in [measure.label, *measure.terms]:
+            assert [mention.measure.name for mention in mentions(term)] == [measure.name], term
+        assert measure.at or all(map(inputs, measure.formulas)), measure.name
+        assert measure.at.keys() <= datasets().keys()
+
+
+WORDS = "Acme's BOLT revenue highest second rank peers of by from per Q3 2024 FY25 May 31 last ten years target - , ."
+
+
+@given(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), max_size=14).map(" ".join))
+def test_any_text_is_read_or_its_impossible_date_is_named(text):
+    try:
+        assert read(text).text == text
+    except ValueError as error:
+        assert "is not a date" in str(error)

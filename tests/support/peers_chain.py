@@ -1,0 +1,17 @@
+"""The three-step question that both a scripted and the real model must get right on the recordings."""
+
+QUESTION = (
+    "Check what are TSLA peers. From those, check which one has the highest market cap. Then, on the ticker that has "
+    "the highest market cap get the most recent price target estimate from an analyst, and tell me who it was and on "
+    "what date the estimate was made."
+)
+
+
+def check_chain(answer):
+    text = answer["answer"]
+    assert answer["status"] == "answered", answer["gaps"]
+    for part in ("General Motors (GM)", "Wells Fargo", "2025-12-09", "$48", "Goldman Sachs", "$93", "same industry"):
+        assert part in text
+    assert "names only the firm" in text
+    assert all(figure["traced"] for figure in answer["figures"])
+    assert answer["usage"]["model_calls"] <= 6 and answer["usage"]["input_tokens"] <= 5000
