@@ -21,7 +21,7 @@ from copilot.evidence.periods import read_when
 from copilot.evidence.sources import Formula, Given, Source
 from copilot.evidence.sql import QueryError
 from copilot.evidence.tables import Table
-from copilot.evidence.vocabulary import measures
+from copilot.evidence.vocabulary import measures, mentions
 from copilot.plan import Outcome, Subtask
 from tools_index.spec import ToolError
 
@@ -47,7 +47,11 @@ def meant_tables(run: Run, need: Need) -> list[Table]:
     asked = stems(need.text)
 
     def meant(table: Table) -> bool:
-        if "own" in need.cues or stems(str(table.info.arguments.get("name"))) & asked:
+        if (
+            "own" in need.cues
+            or stems(str(table.info.arguments.get("name"))) & asked
+            or _is_about(run, table, need.text)
+        ):
             return True
         return any(stems(column) and stems(column) <= asked for column in table.columns) and not need.entities
 
@@ -166,13 +170,22 @@ def _derived(run: Run, like: Finding, label: str, source: Formula, unit: Unit = 
 def _reading(run: Run, table: Table, question: str) -> Reading | None:
     """None where the question is not about the table: a company's price is the market's unless it says "my"."""
     reading = read(table, question, run.companies, run.today)
-    return None if column_for(table, "ticker_columns") in reading.filters and not OWN.search(question) else reading
+    own = [column for column in reading.columns if not mentions(words_of(column), hints=True)]
+    of_company = column_for(table, "ticker_columns") in reading.filters
+    return None if of_company and not (own or OWN.search(question)) else reading
+
+
+def _is_about(run: Run, table: Table, question: str) -> bool:
+    """Whether the table accounts for the question's names, so that none of them is a company to be looked up."""
+    reading = _reading(run, table, question)
+    if not reading or any(not word.islower() for word in reading.left if not question.startswith(word)):
+        return False
+    named = len(reading.columns) + len(reading.filters) + len(reading.excluded)
+    return bool(reading.columns) and (named > 1 or not reading.left) and not mentions(reading.rest)
 
 
 def settles(run: Run, question: str) -> bool:
-    """Whether one of the user's tables answers it, so that none of its words names a company to be looked up."""
-    readings = filter(None, (_reading(run, table, question) for table in run.user_tables))
-    return any(reading.is_whole(loose=True) and plan_of(reading) for reading in readings)
+    return any(_is_about(run, table, question) for table in run.user_tables)
 
 
 async def serve(run: Run, subtask: Subtask, into: Outcome) -> bool:
@@ -204,6 +217,7 @@ async def _portfolio(run: Run, reading: Reading, question: str, into: Outcome) -
     when, rest = read_when(rest, run.today)
     tickers, shares = column_for(table, "ticker_columns"), column_for(table, "share_columns")
     grouped = set(reading.columns) - {tickers, shares, *reading.filters, _cost_column(table)}
+    grouped |= reading.excluded.keys() | {column for column, *_ in reading.limits}
     if not (asked and tickers and shares) or grouped or not replace(reading, rest=rest).is_whole(loose=False):
         return False
     if reading.phrases & {"avg", "median", "count"} or (

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -151,6 +152,11 @@ async def read_topic(
     """A company's risk factors, discussion, news or description, searched for whatever else the subtask says."""
     name, columns = next(iter(measure.at.items()))
     dataset, errors = datasets()[name], []
+    if name == "news" and run.workflow == "ask":  # the other workflows search the web in steps of their own
+        with suppress(ToolError):
+            query = " ".join([entity.name or entity.symbol, *need.unexplained, "news"])
+            if pages := await from_web(run, query, subtask.id):
+                return Measured([page.model_copy(update={"entity": entity}) for page in pages])
     for arguments in _editions(dataset, need, run):
         try:
             table = await run.fetch(dataset.tool, {"symbol": entity.symbol} | arguments, subtask=subtask.id)

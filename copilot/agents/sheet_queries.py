@@ -45,6 +45,8 @@ def plan_of(reading: Reading) -> Plan | None:
         grouped = others if re.search(r"(?i)\b(by|each|every)\b", reading.rest) else []
         # "How many regions" counts regions, not rows.
         return Plan([c for c in others if c not in grouped][:1], "count", [*grouped, *several], order)
+    if not numbers and others == [column_for(table, "ticker_columns")] and not (order or function or "when" in phrases):
+        numbers = list(filter(None, [column_for(table, "share_columns")]))  # holdings are listed with their size
     if not numbers:
         dated = date_column(table) if "when" in phrases else None
         values = list(dict.fromkeys([*others, *filter(None, [dated])]))
@@ -70,6 +72,8 @@ def _text(value: object) -> str:
 
 def conditions(reading: Reading, today: date) -> list[str]:
     found = [f"{_name(column)} IN ({', '.join(map(_text, values))})" for column, values in reading.filters.items()]
+    for column, values in reading.excluded.items():
+        found.append(f"coalesce({_name(column)}, '') NOT IN ({', '.join(map(_text, values))})")
     found += [f"{_name(column)} {comparison} {number!r}" for column, comparison, number in reading.limits]
     if reading.when.historical and (window := reading.when.window(today)):
         day = f"CAST({_name(date_column(reading.table) or '')} AS DATE)"
@@ -119,9 +123,8 @@ async def answer(run: Run, reading: Reading, plan: Plan, into: Outcome) -> None:
     by_row = [_findings(run, reading, plan, sql, number, row) for number, row in enumerate(rows)]
     by_row = [findings for findings in by_row if findings]
     if not by_row:
-        into.gaps.append(
-            f"No row of {table.info.provider} has a value{_scope(reading, [])} {reading.when}".strip() + "."
-        )
+        period = f" for {reading.when}" * reading.when.historical
+        into.gaps.append(f"No row of {table.info.provider} has such a value{_scope(reading, [])}{period}.")
         return
     stated = reading.count if plan.order else STATED
     if plan.order and len({findings[0].currency for findings in by_row}) > 1:
@@ -130,7 +133,7 @@ async def answer(run: Run, reading: Reading, plan: Plan, into: Outcome) -> None:
     elif plan.order:
         stated += sum(findings[0].value == by_row[:stated][-1][0].value for findings in by_row[stated:])
         names = [findings[0].entity.title for findings in by_row[:stated] if findings[0].entity.title]
-        if names and len(by_row) > 1:
+        if names and len(by_row) > 1 and len(set(names)) == len(names):
             verb = "has" if len(names) == 1 else "have"
             into.verdicts.append(f"{' and '.join(names)} {verb} the {plan.order} {by_row[0][0].label}.")
     elif len(by_row) > STATED:
@@ -147,6 +150,7 @@ async def answer(run: Run, reading: Reading, plan: Plan, into: Outcome) -> None:
 def _scope(reading: Reading, groups: list[str]) -> str:
     named = [" or ".join(dict.fromkeys(values)) for column, values in reading.filters.items() if column not in groups]
     scope = f" for {' and '.join(named)}" * bool(named)
+    scope += "".join(f" without {' and '.join(values)}" for values in reading.excluded.values())
     return scope + "".join(f" with {words_of(c)} {COMPARED[how]} {number:,.15g}" for c, how, number in reading.limits)
 
 
@@ -190,6 +194,4 @@ def _findings(run: Run, reading: Reading, plan: Plan, sql: str, number: int, row
 
 
 def _counted(reading: Reading, plan: Plan) -> str:
-    return (
-        f"different values of {words_of(plan.values[0])}" if plan.values else f"rows of {reading.table.info.provider}"
-    )
+    return f"different values of {words_of(plan.values[0])}" if plan.values else "rows"

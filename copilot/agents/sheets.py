@@ -37,6 +37,7 @@ DECISIVE = re.compile(
     r"share of|ratio|per|times|best|worst|distinct|unique|different|"
     r"why|versus|vs|over|under|worth|gains?|loss(es)?)\b|[\d%]"
 )
+EXCEPT = re.compile(r"(?i)\b(?:excluding|except(?: for)?|other than|without|outside|apart from)(?: the)? $")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -45,6 +46,7 @@ class Reading:
     table: Table
     columns: list[str] = field(default_factory=list)  # that the question names, in its order
     filters: dict[str, list[str]] = field(default_factory=dict)  # column -> the values asked for
+    excluded: dict[str, list[str]] = field(default_factory=dict)
     limits: list[tuple[str, str, float]] = field(default_factory=list)  # column, comparison, number
     when: When = field(default_factory=When)
     phrases: set[str] = field(default_factory=set)  # keys of PHRASES
@@ -63,7 +65,7 @@ class Reading:
         worded += [pattern for cue, pattern in wording.phrases("cues").items() if cue not in ("own", "amount", "each")]
         if DECISIVE.search(self.rest) or mentions(self.rest) or any(p.search(self.rest) for p in worded):
             return False
-        verbs = [word for word in self.left if word.islower() and not mentions(word, hints=True)]
+        verbs = [word for word in self.left if word.islower() and (self.columns or not mentions(word, hints=True))]
         return self.left == verbs and len(verbs) <= loose
 
 
@@ -98,6 +100,8 @@ def read(table: Table, question: str, companies: Sequence[Entity], today: date) 
     if date_column(table):
         if found := re.search(r"(?i)\b(?:by|per|each|every|which|what) (month|quarter|year)\b", reading.rest):
             reading.grain, reading.rest = found[1].lower(), blank(reading.rest, *found.span())
+        named = [c for c in reading.columns if c in ("month", "quarter", "year") and kind_of(table, c) == "date"]
+        reading.grain = reading.grain or next(iter(named), "")
         when, rest = read_when(reading.rest, today)
         if when.historical and when.window(today) and not when.count and (len(when.points) < 2 or when.span):
             reading.when, reading.rest = when, rest
@@ -133,16 +137,20 @@ def _take_values(reading: Reading, companies: Sequence[Entity]) -> None:
         distinct = pc.unique(table.rows[column]).cast(pa.string())
         cells += [(column, v) for v in distinct.filter(pc.is_in(pc.utf8_lower(distinct), phrases)).to_pylist()]
     names = {_stem(word) for column in table.columns for word in column.split("_")}
-    taken: dict[str, str] = {}
+    taken: dict[str, tuple[str, dict[str, list[str]]]] = {}  # a column, and whether it is asked for or left out
     for column, value in sorted(cells, key=lambda cell: -len(cell[1])):
         # A ticker such as ALL, or a cell that repeats a header, counts only as it is written.
         exact = len(value) < 3 or value.lower() in wording.words("filler") or _stem(value) in names
         found = re.search(rf"(?<!\w){re.escape(value)}(?!\w)", reading.rest, 0 if exact else re.IGNORECASE)
         if found and not (exact and (value == "I" or not value.isupper())):
             reading.rest = blank(reading.rest, *found.span())
-            taken[value.lower()] = column
-        if taken.get(value.lower()) == column:
-            reading.filters.setdefault(column, []).append(value)
+            if without := EXCEPT.search(reading.rest, 0, found.start()):
+                reading.rest = blank(reading.rest, *without.span())
+            taken[value.lower()] = column, reading.excluded if without else reading.filters
+        if value.lower() in taken and taken[value.lower()][0] == column:
+            taken[value.lower()][1].setdefault(column, []).append(value)
+    if reading.excluded and reading.excluded.keys() & reading.filters.keys():
+        reading.rest += " not"  # "except A and B" or "A, except B": a model must say
     if tickers := column_for(table, "ticker_columns"):
         held = {str(cell).strip().upper(): cell for cell in pc.unique(table.rows[tickers]).to_pylist()}
         for company in companies:
@@ -156,6 +164,7 @@ def _take_columns(reading: Reading, *, whole: bool) -> None:
     table, placed = reading.table, []
     for column in sorted(table.columns, key=len, reverse=True):
         words = [(_stem(word[0]), word) for word in _WORD.finditer(reading.rest)]
+        words = [(stem, word) for stem, word in words if not reading.rest.startswith("share of", word.start())]
         parts = [_stem(part) for part in column.split("_") if part]
         others = {_stem(part) for other in table.columns if other != column for part in other.split("_")}
         found = [word for stem, word in words if stem in parts]
@@ -169,7 +178,7 @@ def _take_columns(reading: Reading, *, whole: bool) -> None:
             reading.rest = blank(reading.rest, *word.span())
         placed += [(word.start(), column) for word in found[:1]]
     tickers = column_for(table, "ticker_columns")
-    asks = rf"(?i)\b(?:which|what|each|every|by|per|····)(?: of)?(?: my| our| the)? ({HOLDING})\b"
+    asks = rf"(?i)\b(?:which|what|each|every|by|per|····|list|show)(?: of| are| me)?(?: my| our| the)? ({HOLDING})\b"
     if tickers and not whole and (holding := re.search(asks, reading.rest)):
         placed.append((holding.start(), tickers))
         reading.rest = blank(reading.rest, *holding.span(1))

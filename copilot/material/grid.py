@@ -73,7 +73,8 @@ def find_table(rows: Iterator[Row], *, delimiter: str | None) -> Grid:
     if len(headers) > MAX_COLUMNS:
         raise Unreadable(f"has {len(headers):,} columns, and the limit is {MAX_COLUMNS:,}. Remove some")
     grid = Grid(headers, [], [], word, title=shown([cell for _, cells in head[:at] for cell in cells]))
-    if grid.title:
+    # A title is worth repeating in an answer only where it dates or scales the figures.
+    if re.search(r"(?i)\d|thousand|illion|\b(?:[kmb]|mn|bn)\b", grid.title):
         grid.notes.append(f"Above the header it says: {grid.title}")
     if first > at + 1:
         grid.notes.append(f"{word.capitalize()} {head[at + 1][0]} is read as part of the header.")

@@ -63,8 +63,8 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(content):
 
 
 def test_what_is_left_out_is_said():
-    notes = read("Holdings\n" + CLEAN + "Total,1235,8.25\n").notes
-    assert notes[0] == "own.csv: Above the header it says: Holdings" and "line 5" in notes[1]
+    notes = read("Holdings in thousands\n" + CLEAN + "Total,1235,8.25\n").notes
+    assert notes[0] == "own.csv: Above the header it says: Holdings in thousands" and "line 5" in notes[1]
 
 
 @pytest.mark.parametrize("last", ["Total,TOT,9", "Total assets,,9", "Cash,,", "SUM,,3"])
