@@ -44,6 +44,8 @@ def png(plot: Plot, source: str, *, captioned: bool) -> bytes:
             _frame(axes, panel)
             _DRAW[panel.kind](axes, panel)
             _legend(axes, panel)
+            if panel.kind == "ranks":
+                axes.set_ylim(_most_bars(plot) - 0.5, -0.5)
         picture = io.BytesIO()
         figure.savefig(picture, format="png", dpi=DPI, metadata={"Title": plot.title, "Source": source})
         return picture.getvalue()
@@ -53,8 +55,12 @@ def _body_height(plot: Plot, stacked: bool) -> float:
     if stacked:
         return 2.9 + 0.8 * (len(plot.panels) - 1)
     if plot.panels[0].kind == "ranks":
-        return 0.5 + 0.36 * max(len(panel.traces[0].values) for panel in plot.panels)
+        return 0.5 + 0.36 * _most_bars(plot)
     return 2.9
+
+
+def _most_bars(plot: Plot) -> int:
+    return max(len(panel.traces[0].values) for panel in plot.panels)
 
 
 def _grid(figure: Figure, plot: Plot, stacked: bool) -> list[Axes]:
@@ -73,7 +79,7 @@ def _frame(axes: Axes, panel: Panel) -> None:
     axes.set_axisbelow(True)
     if panel.kind != "ranks":
         axes.grid(axis="y", color=GRID, linewidth=0.8)
-        axes.yaxis.set_major_locator(MaxNLocator(3 if panel.kind == "area" else 6, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(3 if panel.kind == "area" else 6, steps=[1, 2, 2.5, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 9) + 0:,.10g}".replace("-", "−")))
 
 
@@ -103,7 +109,7 @@ def _scaled(panel: Panel) -> list[tuple[list[Any], list[float], str]]:
 
 
 def _number(value: float, panel: Panel) -> str:
-    decimals = 2 if panel.unit in ("price", "ratio") or abs(value) < 1 else 0 if abs(value) >= 1000 else 1
+    decimals = 2 if panel.unit in ("price", "ratio") or abs(value) < 10 else 0 if abs(value) >= 1000 else 1
     return f"{value:,.{decimals}f}".replace("-", "−")
 
 
@@ -180,11 +186,12 @@ def _ranks(axes: Axes, panel: Panel) -> None:
     axes.bar_label(bars, [_number(value, panel) for value in values], padding=3, size=8.5, color=INK)
     labels = [name if len(name) <= 28 else f"{name[:27]}…" for name in names]
     axes.set_yticks(range(len(names)), labels, color=INK, parse_math=False)
-    axes.invert_yaxis()
     axes.set_xticks([])
     axes.spines["bottom"].set_visible(False)
     axes.axvline(0, color=MUTED, linewidth=0.8)
-    axes.margins(x=0.2)
+    low, high = min(0, *values), max(0, *values)
+    room = (high - low or 1) * 0.1 / axes.get_position().width ** 0.8  # for the values beside the bars
+    axes.set_xlim(low - room * (low < 0), high + room * (high > 0 or low == 0))
 
 
 _DRAW: dict[Kind, Callable[[Axes, Panel], None]] = {

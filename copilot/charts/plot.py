@@ -15,7 +15,7 @@ Kind = Literal[
     "points",  # marked lines over periods
     "ranks",  # one horizontal bar for each name
 ]
-UNIT_NAMES = {"fraction": "%", "percent": "%", "points": "percentage points", "ratio": "ratio"}
+UNIT_NAMES = {"fraction": "%", "percent": "%", "points": "percentage points", "ratio": "times"}
 
 
 @dataclass

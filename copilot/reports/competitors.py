@@ -7,20 +7,20 @@ from copilot.agents.charting import draw, tables_of
 from copilot.agents.companies import merged
 from copilot.agents.directory import short_name
 from copilot.agents.shelf import Shelf
-from copilot.charts.plot import Panel, Plot, Trace, capitalised
+from copilot.charts.plot import Panel, Plot, Trace
 from copilot.evidence.comparison import rank
 from copilot.evidence.findings import Entity, Finding
-from copilot.evidence.formatting import statement
 from copilot.evidence.periods import When
 from copilot.evidence.selection import day
 from copilot.evidence.vocabulary import Measure, datasets, measures
 from copilot.reports.desks import Task
 from copilot.reports.prices import closes, in_period, return_between
 from copilot.reports.valuation import is_past, on_last_close
-from copilot.reports.wording import listed
+from copilot.reports.wording import listed, name_of, plain
 from tools_index.spec import ToolError
 
 PEERS = 4
+PLACES = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 
 
 async def compare(task: Task) -> None:
@@ -33,7 +33,6 @@ async def compare(task: Task) -> None:
     async def of(entity: Entity) -> list[Finding]:
         line, _ = await closes(task, entity) if period else (None, [])
         found = [
-            await _size(task, entity),
             *await asyncio.gather(*(_reported(task, entity, measure) for measure in task.measures)),
             (await on_last_close(task, entity, "pe"))[0] if line else None,
             return_between(line, day(period[0]), day(period[-1])) if line else None,
@@ -41,13 +40,15 @@ async def compare(task: Task) -> None:
         return [finding for finding in found if finding]
 
     everyone = [task.company, *peers]
-    rows = await asyncio.gather(*map(of, everyone))
+    sizes, others = await _sizes(task, everyone), await asyncio.gather(*map(of, everyone))
+    rows = [[*filter(None, [size]), *row] for size, row in zip(sizes, others, strict=True)]
     # A measure that no competitor has compares nothing.
     compared = {finding.label for row in rows[1:] for finding in row}
     outcome.findings = [finding for row in rows for finding in row if finding.label in compared]
     outcome.entities = everyone
-    outcome.verdicts.append(f"It is compared with {listed([peer.title for peer in peers])}.")
-    outcome.gaps += _gaps(task, everyone, rows)
+    by_code = "" if task.run.companies[1:] else ", which share its industry code in the vendor's list"
+    outcome.verdicts.append(f"It is compared with {listed([plain(peer.title) for peer in peers])}{by_code}.")
+    outcome.gaps += _gaps(task, everyone, rows, bool(period))
     if is_past(task) and any(finding.period.end is None for finding in outcome.findings):
         outcome.notes.append("The competitors' market caps are from the latest stock list, not of the report's date.")
     if plot := _plot(task):
@@ -76,6 +77,15 @@ async def _peers(task: Task) -> list[Entity]:
     return merged([*named, *alike])[:PEERS]
 
 
+async def _sizes(task: Task, everyone: list[Entity]) -> list[Finding | None]:
+    """For a report of the past, those of its day, if they can be had for all."""
+    if is_past(task):
+        then = await asyncio.gather(*(on_last_close(task, entity, "market_cap") for entity in everyone))
+        if all(finding for finding, _ in then):
+            return [finding for finding, _ in then]
+    return await asyncio.gather(*(_size(task, entity) for entity in everyone))
+
+
 async def _size(task: Task, entity: Entity) -> Finding | None:
     """From one list where possible, so that all are of one day."""
     measure, shelf = measures()["market_cap"], Shelf(task.run, task.subtask.id, entity, When())
@@ -85,22 +95,35 @@ async def _size(task: Task, entity: Entity) -> Finding | None:
 
 
 async def _reported(task: Task, entity: Entity, measure: Measure) -> Finding | None:
-    line = await Shelf(task.run, task.subtask.id, entity, When(), history=True).line(measure)
+    line = await task.shelf(entity).line(measure)
     return line.finding(line.observations[-1]) if line else None
 
 
-def _gaps(task: Task, everyone: list[Entity], rows: list[list[Finding]]) -> Iterator[str]:
+def _gaps(task: Task, everyone: list[Entity], rows: list[list[Finding]], priced: bool) -> Iterator[str]:
     """One for all the competitors that lack the same. The company's own gaps are other specialists' to name."""
     lacking: dict[str, list[str]] = {}
     for entity, row in zip(everyone[1:], rows[1:], strict=True):
         kinds = {
             "statements": any(finding.measure == measure.name for finding in row for measure in task.measures),
-            "prices for the same days": any(finding.change for finding in row),
+            "prices for the same days": any(finding.change for finding in row) or not priced,
         }
         if absent := [kind for kind, found in kinds.items() if not found]:
             lacking.setdefault(" or ".join(absent), []).append(entity.symbol)
     for what, symbols in lacking.items():
         yield f"No {what} could be had for the competitor{'s' * (len(symbols) > 1)} {listed(symbols)}."
+
+
+def column_of(finding: Finding) -> str:
+    return name_of(finding) + " (latest list)" * (finding.period.end is None)
+
+
+def _place(company: Entity, order: list[Finding]) -> str:
+    symbols = [finding.entity.symbol for finding in order]
+    if company.symbol not in symbols:
+        return ""
+    place, what = symbols.index(company.symbol), "price return" if order[0].change else order[0].label
+    rank_words = "highest" if place == 0 else "lowest" if place == len(order) - 1 else f"{PLACES[place]} highest"
+    return f"the {rank_words} {what}"
 
 
 def _plot(task: Task) -> Plot | None:
@@ -117,9 +140,15 @@ def _plot(task: Task) -> Plot | None:
     panels = []
     for order in shown:
         lead, bars = order[0], Trace("", {finding.entity.symbol: float(finding.value) for finding in order})
-        panels.append(Panel("ranks", capitalised(lead.label), lead.unit, lead.currency, [bars], task.company.symbol))
-    top = shown[0][0]
-    caption = f"{top.entity.name or top.entity.symbol} has the highest {top.label} of the group. "
-    caption += "" if top.change else statement(top)
+        panels.append(Panel("ranks", column_of(lead), lead.unit, lead.currency, [bars], task.company.symbol))
+    known = any(finding.entity == task.company for order in shown for finding in order)
+    subject = task.company if known else shown[0][0].entity
+    places = [place for order in shown if (place := _place(subject, order))]
+    caption = f"Of this group, {subject.symbol} has {listed(places)}."
     tables = tables_of([finding for order in shown for finding in order])
-    return Plot(f"{task.company.title} and its competitors", caption.strip(), panels, tables)
+    return Plot(
+        f"{task.company.title} and its competitors",
+        caption,
+        panels,
+        tables,
+    )

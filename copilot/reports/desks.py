@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -11,7 +11,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from copilot.agents.run import Run
+from copilot.agents.shelf import Shelf
 from copilot.evidence.findings import Entity
+from copilot.evidence.periods import When
 from copilot.evidence.vocabulary import Measure, measures
 from copilot.plan import Outcome, Subtask
 from copilot.reports.options import Options
@@ -23,6 +25,7 @@ class Desk(BaseModel):
     heading: str
     keyword: str
     question: str
+    datasets: list[str] = []
     again: str = ""
     optional: bool = False
 
@@ -53,6 +56,11 @@ class Task:
     subtask: Subtask
     options: Options
     outcome: Outcome
+    _shelves: dict[Entity, Shelf] = field(default_factory=dict)
+
+    def shelf(self, entity: Entity) -> Shelf:
+        """Of dated values only. One for each company, so that each of its tables is fetched once."""
+        return self._shelves.setdefault(entity, Shelf(self.run, self.subtask.id, entity, When(), history=True))
 
     @property
     def company(self) -> Entity:
@@ -71,6 +79,10 @@ class Task:
     def measures(self) -> list[Measure]:
         by_label = {measure.label: measure for measure in measures().values()}
         return [by_label[topic] for topic in self.topics if topic in by_label]
+
+    def still_lacks(self) -> None:
+        """The second route found something, but not what the first was after."""
+        self.outcome.gaps += self.run.outcomes[self.subtask.replaces or self.subtask.id].gaps
 
     def lacks(self, what: str, errors: Sequence[Exception] = (), cause: str = "the data has none") -> None:
         self.outcome.gaps.append(

@@ -18,14 +18,14 @@ from copilot.evidence.sources import Formula
 from copilot.evidence.timeline import Observation, Timeline, from_column
 from copilot.evidence.vocabulary import measures
 from copilot.reports.desks import Task, table
-from copilot.reports.valuation import on_last_close
+from copilot.reports.valuation import is_past, on_last_close
 from copilot.reports.wording import said
 from tools_index.sample.companies import FUND_SYMBOL
 from tools_index.spec import ToolError
 
 AVERAGES = ("average_50", "average_200")
 LOOKBACK = timedelta(days=310)  # so that the 200-day average is there from the period's first day
-RETURN = "price return"
+RETURN = "share price"  # the label of its change
 EXCESS = "excess_return"
 
 
@@ -53,17 +53,20 @@ async def analyse_prices(task: Task) -> None:
     outcome, period = task.outcome, task.options.period
     if task.again:
         quoted = await measure_of(task.run, task.subtask.id, task.company, measures()["price"], When())
-        outcome.findings, outcome.notes = quoted.findings, quoted.notes
-        return task.lacks("price history")
+        outcome.findings, outcome.notes = [] if is_past(task) else quoted.findings, quoted.notes
+        task.still_lacks()
+        return
     line, errors = await closes(task, task.company, LOOKBACK)
     if line is None:
-        return task.lacks("price history", errors)
+        task.lacks("price history", errors)
+        return
     rows, selection = in_period(line, period), Selection()
     outcome.findings.append(line.finding(latest(line, task.run.today, selection)))
     outcome.notes += selection.notes
     first, last = day(rows[0]), day(rows[-1])
     if len(rows) < 3:
-        return task.lacks("price history", cause=f"there are too few closes in {period}")
+        task.lacks("price history", cause=f"there are too few closes in {period}")
+        return
     if first - (period.window(last) or (first,))[0] > HOLIDAY:
         outcome.gaps.append(f"No prices of {task.company.title} before {first}, so they do not cover all of {period}.")
     volume = _volume(line, first)

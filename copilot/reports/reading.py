@@ -9,7 +9,9 @@ from copilot.agents import holdings
 from copilot.agents.measuring import measure_of
 from copilot.agents.need import Need, entity_pattern
 from copilot.agents.prose import from_documents, from_table, read_topic
+from copilot.evidence import check_terms
 from copilot.evidence.extract import extract
+from copilot.evidence.figures import sentences
 from copilot.evidence.findings import Finding
 from copilot.evidence.formulas import NoValue
 from copilot.evidence.periods import When
@@ -22,13 +24,18 @@ from tools_index.spec import ToolError
 
 WEB = "web_search"
 FILINGS = "equity.fundamental.filings"
+HEADING = "risk_factor"
 QUOTES = 5
+SHORTEST, LONGEST = 6, 90  # words in a quotation
 OWN_ROWS = 3
 OWN_COLUMNS = 6
 
 
 def _distinct(findings: Sequence[Finding]) -> list[Finding]:
-    return list({finding.value: finding for finding in findings}.values())[:QUOTES]
+    first: dict[object, Finding] = {}
+    for finding in findings:
+        first.setdefault(finding.value, finding)
+    return list(first.values())[:QUOTES]
 
 
 async def _topic(task: Task, name: str) -> tuple[list[Finding], list[str], list[str]]:
@@ -49,7 +56,7 @@ async def _web(task: Task, query: str) -> list[Finding]:
 
 async def describe(task: Task) -> None:
     run, outcome = task.run, task.outcome
-    names = ["sector", "industry", *["employees"] * (not run.settings.as_of)]
+    names = ["industry", *["employees"] * (not run.settings.as_of)]
     measured = await asyncio.gather(
         *(measure_of(run, task.subtask.id, task.company, measures()[n], When()) for n in names)
     )
@@ -61,22 +68,43 @@ async def describe(task: Task) -> None:
         task.lacks("profile")
 
 
+async def _on_topic(task: Task, like: Passage, topic: str) -> list[Finding]:
+    """How the risk factor opens whose heading is on the topic; without headings, the passage that is."""
+    run, table = task.run, task.run.tables[like.table]
+    if HEADING in table.columns:
+        for hit in await from_table(run, table, topic, task.company, column=HEADING, title=like.title, limit=1):
+            assert isinstance(hit.source, Passage)
+            place = {"column": like.column, "quote": "", "location": hit.source.quote}
+            return [hit.model_copy(update={"source": hit.source.model_copy(update=place)})]
+    return await from_table(
+        run, table, f"risk from {topic}", task.company, column=like.column, title=like.title, limit=1
+    )
+
+
+def _whole(task: Task, finding: Finding) -> Finding:
+    """With a whole sentence for a fragment: its own, or where that runs on and on, the text's first."""
+    source = finding.source
+    assert isinstance(source, Passage)
+    text = str(task.run.tables[source.table].value(source.row, source.column) or "")
+    start, spans = text.find(source.quote), sentences(text)
+    around = [(first, last) for first, last in spans if first < start + max(len(source.quote), 1) and last > start]
+    candidates = [text[first:last] for first, last in [*([(around[0][0], around[-1][1])] if around else []), *spans]]
+    quote = next((words for words in candidates if SHORTEST <= len(words.split()) <= LONGEST), source.quote)
+    return finding.model_copy(update={"value": quote, "source": source.model_copy(update={"quote": quote})})
+
+
 async def read_risks(task: Task) -> None:
     outcome, company = task.outcome, task.company
     opening, notes, gaps = await _topic(task, "discussion" if task.again else "risk_factors")
     found = []
     if opening and isinstance(source := opening[0].source, Passage):
-        table = task.run.tables[source.table]
-        for topic in task.topics:
-            query = f"risk from {topic}" if task.again else topic
-            found += await from_table(
-                task.run, table, query, company, column=source.column, title=source.title, limit=1
-            )
-        found += [] if task.again or len(found) >= 3 else opening
+        found = [finding for topic in task.topics for finding in await _on_topic(task, source, topic)]
+        # A filing names its gravest risks first.
+        found += [] if task.again else opening
+    found = [_whole(task, finding) for finding in found]
     if task.again:
         found += await _web(task, f"{company.name or company.symbol} main business risks")
-    outcome.findings = list({f.source.model_dump_json(include={"table", "row", "location"}): f for f in found}.values())
-    outcome.findings = _distinct(outcome.findings)
+    outcome.findings = _distinct([finding for finding in found if finding.value])
     if not outcome.findings:
         outcome.gaps += gaps or [f"No risks of {company.title} were found."]
         return
@@ -87,7 +115,8 @@ async def read_risks(task: Task) -> None:
 async def read_news(task: Task) -> None:
     run, outcome, company = task.run, task.outcome, task.company
     if task.again:
-        return await _filings(task)
+        await _filings(task)
+        return
     outcome.findings, errors = await _web(task, f"{company.title} latest news"), []
     try:
         table = await run.fetch(datasets()["news"].tool, {"symbol": company.symbol}, subtask=task.subtask.id)
@@ -98,7 +127,6 @@ async def read_news(task: Task) -> None:
     outcome.findings = _distinct(outcome.findings)
     if not outcome.findings:
         task.lacks("news", errors)
-    return None
 
 
 def _told_in(table: Table) -> str:
@@ -110,7 +138,7 @@ def _told_in(table: Table) -> str:
 
 async def _filings(task: Task) -> None:
     """What it filed lately is no news, so the gap stays."""
-    task.lacks("news")
+    task.still_lacks()
     with suppress(ToolError):
         table = await task.run.fetch(FILINGS, {"symbol": task.company.symbol}, subtask=task.subtask.id)
         if not {"filing_date", "report_type"} <= set(table.columns):
@@ -118,30 +146,36 @@ async def _filings(task: Task) -> None:
         days, forms = days_of(table.rows, "filing_date"), table.values("report_type")
         newest = {forms[row]: row for row in oldest_first(days) if forms[row] in ("10-K", "10-Q", "8-K", "20-F", "6-K")}
         for form, row in newest.items():
-            fields = {"measure": f"filing_{form}", "label": f"latest {form} filing", "value": str(days[row])}
+            fields = {"measure": f"filing_{form}", "label": f"latest {form} filing date", "value": str(days[row])}
             source = table.cell(row, "filing_date")
             task.outcome.findings.append(Finding(entity=task.company, unit="date", source=source, **fields))
 
 
 async def read_material(task: Task) -> None:
     run, outcome, company = task.run, task.outcome, task.company
-    first_word = company.name.split()[0] if company.name else ""
-    names = entity_pattern(
-        company.model_copy(update={"aliases": (*company.aliases, *[first_word] * (len(first_word) > 4))})
-    )
     if run.settings.docs:
         name = company.aliases[0] if company.aliases else company.name or company.symbol
-        for query in (name, f"{name} results and outlook", f"{name} risks"):
-            for finding in await from_documents(run, query):
-                assert isinstance(source := finding.source, Passage)
-                # The nearest passage may well be about another company.
-                text = f"{re.sub(r'[_-]', ' ', source.title)} {source.location} {run.tables[source.table].value(source.row, 'text')}"
-                outcome.findings += [finding] * bool(names.search(text))
-        outcome.findings = _distinct(outcome.findings)
+        queries = (name, f"{name} results and outlook", f"{name} risks")
+        found = [finding for query in queries for finding in await from_documents(run, query)]
+        outcome.findings = _distinct([finding for finding in found if _names_company(task, finding)])
     for table in run.user_tables:
         await _own_rows(task, table)
     if not outcome.findings:
         outcome.notes.append(f"Nothing on {company.title} was found in your files.")
+
+
+def _names_company(task: Task, finding: Finding) -> bool:
+    """Whether the passage's chunk or file does: the nearest passage may well be about another company."""
+    assert isinstance(finding.source, Passage)
+    company, source = task.company, finding.source
+    short = [
+        word
+        for word in company.name.split()[:1]
+        if len(word) > 4 and word.lower() not in check_terms.words()["common_names"]
+    ]
+    names = entity_pattern(company.model_copy(update={"aliases": (*company.aliases, *short)}))
+    chunk = task.run.tables[source.table].value(source.row, source.column)
+    return bool(names.search(f"{re.sub(r'[_/-]', ' ', source.title)} {source.location} {chunk}"))
 
 
 async def _own_rows(task: Task, table: Table) -> None:

@@ -1,5 +1,6 @@
 """A report's text, from its specialists' outcomes alone, so that a resumed run gives the same."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -10,12 +11,14 @@ from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.formatting import format_value
 from copilot.evidence.sources import Passage
 from copilot.plan import Chart
+from copilot.reports.competitors import column_of
 from copilot.reports.desks import desk_of, desks, table
 from copilot.reports.prices import AVERAGES, EXCESS, RETURN
-from copilot.reports.wording import bullets, grid, listed, plain, quotable, quoted, said, signed
+from copilot.reports.wording import bullets, grid, listed, name_of, plain, quotable, quoted, said, signed, with_pronouns
 
 SUMMARY = "Summary"
 FURTHER = "Further findings"
+OTHER_TOOLS = "The {role} found nothing in the usual data, and used other tools."
 MOST_LISTED = 12
 
 
@@ -28,6 +31,7 @@ class Section:
     findings: list[Finding] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     verdicts: list[str] = field(default_factory=list)
+    explored: bool = False  # a model took over, so its findings may be of any shape
 
     def own(self, *names: str, change: bool = False) -> list[Finding]:
         """The company's last finding of each measure or label."""
@@ -51,6 +55,7 @@ def sections_of(run: Run) -> dict[str, Section]:
         section.findings += [finding for finding in map(quotable, outcome.findings) if finding.value != ""]
         section.charts += outcome.charts
         section.verdicts += outcome.verdicts
+        section.explored |= OTHER_TOOLS.format(role=subtask.role.lower()) in outcome.notes
     order = [*(name for name in desks() if name != "risks"), "", "risks"]
     return dict(sorted(sections.items(), key=lambda item: order.index(item[1].name)))
 
@@ -67,19 +72,18 @@ def headlines(sections: Mapping[str, Section]) -> list[Finding]:
     found += [*statements.own("revenue", "net_income", change=True), *statements.own("revenue", "net_income")]
     found += prices.own("pe") or prices.own("volatility")
     others = [f for section in sections.values() for f in section.findings if f.key and f.unit != "text"]
-    # "The return rose" would say something else.
-    named = [f.model_copy(update={"label": "share price"}) if f.label == RETURN else f for f in found or others[:4]]
-    return [finding.model_copy(update={"key": True}) for finding in named]
+    return [finding.model_copy(update={"key": True, "details": {}}) for finding in found] or others[:4]
 
 
 def compile_report(sections: Mapping[str, Section], company: Entity, prose: Mapping[str, str]) -> str:
     """`prose` holds a model's paragraphs by heading. Each takes the place of code's own sentences, never of a table."""
     parts = [f"# {plain(company.title)}", _subtitle(sections)]
-    parts += [f"## {SUMMARY}", prose.get(SUMMARY) or " ".join(facts(headlines(sections)))] * bool(headlines(sections))
+    summary = with_pronouns(prose.get(SUMMARY) or " ".join(facts(headlines(sections))), company)
+    parts += [f"## {SUMMARY}", summary] * bool(headlines(sections))
     if rows := list(_key_figures(sections)):
         parts += ["## Key figures", grid(["Measure", "Value", "Period"], rows, text_columns=(0, 2))]
     for heading, section in sections.items():
-        sentences, rest = _BODIES.get(section.name, _listing)(section, sections)
+        sentences, rest = (_listing if section.explored else _BODIES.get(section.name, _listing))(section, sections)
         pictures = [f"![{chart.title}]({chart.path})\n\n*{chart.caption}*" for chart in section.charts]
         if body := [part for part in (*section.verdicts, prose.get(heading) or sentences, rest, *pictures) if part]:
             parts += [f"## {heading}", *body]
@@ -87,25 +91,21 @@ def compile_report(sections: Mapping[str, Section], company: Entity, prose: Mapp
 
 
 def _subtitle(sections: Mapping[str, Section]) -> str:
-    kinds = [plain(str(finding.value)) for finding in _desk(sections, "business").own("sector", "industry")]
+    kinds = [plain(str(finding.value)) for finding in _desk(sections, "business").own("industry")]
     dated = [f"Prices as of {f.period.end}" for f in _desk(sections, "prices").own("close") if f.period.end]
     return " · ".join(["Company report", *dict.fromkeys(kinds), *dated])
 
 
-def _when(finding: Finding) -> str:
-    return capitalised(
-        finding.period.label.removeprefix("on ").removeprefix("in ").removeprefix("from ").removeprefix("at ")
-    )
-
-
-def _row(finding: Finding, label: str = "") -> list[str]:
+def _row(finding: Finding, owner: str = "") -> list[str]:
     value = signed(finding) if finding.change or finding.unit == "points" else format_value(finding)
-    return [label or capitalised(finding.label), value, _when(finding)]
+    when = re.sub(r"^(?:on|in|from|at|over) (?:the )?", "", finding.period.label)
+    return [name_of(finding) + f" of {owner}" * bool(owner), value, capitalised(when)]
 
 
 def _key_figures(sections: Mapping[str, Section]) -> Iterator[list[str]]:
     prices, valuation, statements = (_desk(sections, name) for name in ("prices", "valuation", "statements"))
     yield from map(_row, [*prices.own("close", "share price"), *prices.own(RETURN, change=True)])
+    yield from (_row(f, f.entity.symbol) for f in prices.findings if f.change and f.entity != prices.company)
     yield from map(_row, prices.own(EXCESS, *AVERAGES, "volatility", "drawdown"))
     yield from map(_row, [*valuation.own("market_cap"), *(prices.own("pe") or valuation.own("pe"))])
     yield from map(_row, statements.own(*table()["key"]))
@@ -145,9 +145,9 @@ def _statements(section: Section, _: Mapping[str, Section]) -> Body:
         cells = {period_name(finding): format_value(finding) for finding in values if finding.label == label}
         change = [signed(finding) for finding in section.own(label, change=True)] or ["–"]
         rows.append([capitalised(label), *(cells.get(period, "–") for period in periods), *change])
-    # Revenue is the caption of its chart.
-    stated = [f for f in section.findings if f.key and not (section.charts and f.measure == "revenue")]
-    return " ".join(said(stated)), grid(["Measure", *periods, "Latest change"], rows) if rows else ""
+    captions = " ".join(chart.caption for chart in section.charts)
+    stated = [sentence for sentence in said([f for f in section.findings if f.key]) if sentence not in captions]
+    return " ".join(stated), grid(["Measure", *periods, "Latest change"], rows) if rows else ""
 
 
 def _valuation(section: Section, _: Mapping[str, Section]) -> Body:
@@ -163,11 +163,11 @@ def _fiscal_years(finding: Finding) -> list[str]:
 
 
 def _competitors(section: Section, _: Mapping[str, Section]) -> Body:
-    labels, rows = list(dict.fromkeys(finding.label for finding in section.findings)), []
+    labels, rows = list(dict.fromkeys(map(column_of, section.findings))), []
     for entity in dict.fromkeys(finding.entity for finding in section.findings):
-        cells = {finding.label: _cell(finding) for finding in section.findings if finding.entity == entity}
+        cells = {column_of(finding): _cell(finding) for finding in section.findings if finding.entity == entity}
         rows.append([plain(entity.title), *(cells.get(label, "–") for label in labels)])
-    return "", grid(["Company", *map(capitalised, labels)], rows) if rows else ""
+    return "", grid(["Company", *labels], rows) if rows else ""
 
 
 def _cell(finding: Finding) -> str:

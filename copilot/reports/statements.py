@@ -1,6 +1,7 @@
 """The statements analyst: the chosen measures over the last fiscal periods, and what stands out in them."""
 
 import asyncio
+import calendar
 from collections.abc import Iterator
 
 from copilot.agents.charting import draw, tables_of
@@ -28,7 +29,8 @@ async def read_statements(task: Task) -> None:
     wanted = sorted(task.measures, key=lambda measure: list(measures()).index(measure.name))
     lines = [line for line in await asyncio.gather(*map(shelf.line, wanted)) if line]
     if not lines:
-        return task.lacks("financial statements", shelf.errors)
+        task.lacks("financial statements", shelf.errors)
+        return
     selection = Selection()
     latest(lines[0], task.run.today, selection)
     days = [day(observation) for observation in lines[0].observations[-PERIODS:]]
@@ -58,11 +60,9 @@ def _notes(task: Task, lines: list[Timeline]) -> Iterator[str]:
     if task.again:
         yield "No annual statements could be had, so the quarterly ones are shown."
     if lead.year_end != 12:
-        yield f"The fiscal year of {task.company.title} ends in {day(lead.observations[-1]).replace(day=1, month=lead.year_end):%B}."
+        yield f"The fiscal year of {task.company.title} ends in {calendar.month_name[lead.year_end]}."
     if lead.unit == "money" and not lead.currency:
         yield "The data does not name the currency of the statements."
-    if task.run.settings.as_of and not {"filing_date", "accepted_date"} & set(lead.tables[0].columns):
-        yield "The vendor does not date its statements' publication, so they count from their period's end, as restated."
     yield from filter(None, (column_remark(line.tables[0].info.provider, line.column or "") for line in lines))
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from urllib.parse import quote, urlsplit
 
 from copilot.charts.plot import capitalised
 from copilot.evidence.facts import facts
+from copilot.evidence.figures import sentences
 from copilot.evidence.findings import Entity, Finding
-from copilot.evidence.formatting import format_value, statement
+from copilot.evidence.formatting import format_value, statement, subject
 from copilot.evidence.sources import Passage
 
 _MARKUP = r"!?\[[^\]]*\]\([^)]*\)|\]\(|<[^>]*>|https?://\S+|\||[“”]{2}"
@@ -26,6 +28,30 @@ def said(findings: Sequence[Finding]) -> list[str]:
     """Sentences without the company's name, for a text that is about nothing else."""
     nameless = [finding.model_copy(update={"entity": Entity()}) for finding in findings]
     return [capitalised(sentence.removeprefix("The ")) for sentence in facts(nameless)]
+
+
+def name_of(finding: Finding) -> str:
+    """What a table calls it."""
+    return "Price return" if finding.change and finding.measure == "close" else capitalised(finding.label)
+
+
+def with_pronouns(text: str, company: Entity) -> str:
+    """Of sentences in a row that each open with the company's name, only the first keeps it."""
+    opening = subject(Finding.model_construct(entity=company, label=""))
+    spans = sentences(text)
+    for (before, _), (start, _) in reversed(list(pairwise(spans))):
+        if text.startswith(opening, before) and text.startswith(opening, start):
+            text = f"{text[:start]}Its {text[start + len(opening) :]}"
+    return text
+
+
+def merged_notes(notes: Sequence[str]) -> list[str]:
+    """Notes that differ only in the tool that they are about become one."""
+    tools: dict[tuple[str, ...], list[str]] = {}
+    for note in notes:
+        before, *rest = re.split(r"(?<= for )([a-z_]+(?:\.[a-z_]+)+)", note, maxsplit=1)
+        tools.setdefault((before, *rest[1:]), []).extend(rest[:1])
+    return [" ".join(listed(names).join(parts).split()) for parts, names in tools.items()]
 
 
 def signed(change: Finding) -> str:

@@ -71,12 +71,13 @@ async def _paragraphs(run: Run, brief: bool, earlier: dict[str, str], objections
     for heading, section in {} if brief else sections.items():
         if section.findings and section.name not in QUOTED_ONLY:
             question = f"{section.question} One paragraph, with no table: tables, quotations and charts follow it."
-            work.append(paragraph(heading, question, _in_words(section), SECTION_WORDS))
+            work.append(paragraph(heading, question, _optional(section), SECTION_WORDS))
     return earlier | dict(await asyncio.gather(*work))
 
 
-def _in_words(section: Section) -> list[Finding]:
-    return section.findings
+def _optional(section: Section) -> list[Finding]:
+    """None is key, so that where the model fails, the section keeps code's own sentences."""
+    return [f.model_copy(update={"key": False}) for f in sorted(section.findings, key=lambda f: not f.key)]
 
 
 def _salient(section: Section) -> list[Finding]:

@@ -5,18 +5,20 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from copilot.agents.master import assemble
 from copilot.agents.run import Run
 from copilot.agents.subtask import solve
 from copilot.answer import Answer
 from copilot.errors import UsageError
 from copilot.events import Stage
 from copilot.evidence.sources import table_ids
+from copilot.evidence.vocabulary import datasets
 from copilot.plan import Outcome, Subtask
 from copilot.reports import competitors, prices, reading, statements, valuation
 from copilot.reports.desks import Task, desk_of
+from copilot.reports.master import assemble
 from copilot.reports.options import Options, read_options
-from copilot.reports.wording import bullets
+from copilot.reports.sections import OTHER_TOOLS
+from copilot.reports.wording import bullets, merged_notes
 from copilot.reports.writing import findings_of, write_up
 from copilot.workflows.conclude import conclude, notes_of
 from copilot.workflows.direction import gather_more
@@ -53,12 +55,13 @@ async def report(
     for number, outcome in list(run.outcomes.items()):
         _reassign(run, graph, run.subtasks[number], outcome)
     await graph.finish()
-    if not any(finding.measure not in ("sector", "industry") for finding in run.findings):
+    _hand_back_gaps(run)
+    if not any(finding.measure != "industry" for finding in run.findings):
         return conclude(run, "", notes=[f"No data on {run.companies[0].title} could be had."], findings=[])
 
     text, review = await write_up(run, partial(gather_more, run, graph))
     findings = findings_of(run)
-    notes = bullets(notes_of(run, findings))
+    notes = bullets(merged_notes(notes_of(run, findings)))
     answer = conclude(run, text + "\n\n## Notes" * bool(notes), findings=findings, notes=[notes], review=review)
     if options.out:
         # Late, because exports build on the workflows' results.
@@ -84,11 +87,19 @@ async def _work(options: Options, run: Run, subtask: Subtask, earlier: list[Outc
     if subtask.replaces and not outcome.findings and not (await run.services.models.worker()).profile.loose_reading:
         # Where code's second route fails too, a capable model may still know another tool.
         explored = await solve(run, subtask, earlier)
-        explored.gaps += outcome.gaps
+        explored.notes += [OTHER_TOOLS.format(role=subtask.role.lower())] * bool(explored.findings)
+        explored.gaps += [] if explored.findings else outcome.gaps
         return explored
     outcome.tables = list(dict.fromkeys(name for finding in outcome.findings for name in table_ids(finding.source)))
     outcome.tools = list(dict.fromkeys(run.tables[name].info.tool for name in outcome.tables))
     return outcome
+
+
+def _hand_back_gaps(run: Run) -> None:
+    """Where a second try got part of the way, what it still lacks is the gap, and not the first try's failure."""
+    for number, outcome in list(run.outcomes.items()):
+        if (first := run.subtasks[number].replaces) and outcome.status == "partial":
+            run.outcomes[first] = run.outcomes[first].model_copy(update={"gaps": outcome.gaps})
 
 
 def _reassign(run: Run, graph: Graph, subtask: Subtask, outcome: Outcome) -> None:
@@ -101,7 +112,7 @@ def _reassign(run: Run, graph: Graph, subtask: Subtask, outcome: Outcome) -> Non
         subtask.question,
         keywords=subtask.keywords,
         role=subtask.role,
-        avoid_tools=outcome.tools[:1],
+        avoid_tools=[datasets()[name].tool for name in desk.datasets] if desk else outcome.tools[:1],
         reason=f"reassigned to {desk.again if desk else 'other tools'}",
         parent=subtask.id,
         replaces=subtask.id,

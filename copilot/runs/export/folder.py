@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -54,11 +55,15 @@ def _data(answer: Answer, tables: Mapping[str, Table]) -> Iterator[tuple[str, by
             row for row in oldest_first(days) if str(period.period.start) <= str(days[row]) <= str(period.period.end)
         ]
         yield "data/prices.csv", _csv(table.rows.take(inside))
+    stems: Counter[str] = Counter()
     for name in dict.fromkeys(source.table for source in answer.sources):
         info = tables[name].info
         if info.tool not in OWN_MATERIAL:
-            stem = re.sub(r"[^A-Za-z0-9]+", "-", f"{name} {info.tool} {info.arguments.get('symbol', '')}"[:80])
-            yield f"data/{stem.strip('-')}.csv", _csv(tables[name].rows)
+            stem = re.sub(r"[^a-z0-9]+", "-", f"{info.arguments.get('symbol', '')} {info.tool}".lower()[-80:]).strip(
+                "-"
+            )
+            stems[stem] += 1
+            yield f"data/{stem}{f'-{name}' * (stems[stem] > 1 or stem == 'prices')}.csv", _csv(tables[name].rows)
 
 
 def _csv(rows: Any) -> bytes:

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,10 +14,11 @@ from copilot.agents.run import Run
 from copilot.errors import BadReply, BudgetSpent, CopilotError
 from copilot.events import CompaniesResolved, Notice
 from copilot.evidence.findings import Entity
-from copilot.evidence.vocabulary import datasets, measures
+from copilot.evidence.vocabulary import measures
 from copilot.models import Request
 from copilot.plan import Subtask
 from copilot.reports.desks import Kind, desks, kind_of, table
+from copilot.reports.listings import listings, peek
 from copilot.reports.options import Options, Role
 from tools_index.spec import ToolError
 
@@ -49,8 +49,9 @@ async def assemble(run: Run, options: Options) -> list[Subtask]:
     """Sets `run.companies` to the company and then its named competitors. Raises CopilotError for an unknown one."""
     run.companies = []
     company, notes = await _company(run)
-    listing, profile = await asyncio.gather(_listing(run), _snapshot(run, "profile", company))
+    listing, profile = await asyncio.gather(listings(run), _snapshot(run, "profile", company))
     own = {**listing.get(company.symbol, {}), **{name: value for name, value in profile.items() if value}}
+    company = company.model_copy(update={"currency": own.get("currency") or company.currency})
     industry = str(own.get("industry_category") or own.get("industry") or "")
     kind, guided = kind_of(industry), (await run.services.models.planner()).profile.loose_reading
     team = await _team(run, company, industry, str(own.get("long_description") or "")[:800], kind, options.roles)
@@ -114,23 +115,9 @@ async def _proposed_ticker(run: Run, name: str) -> str:
     return ""
 
 
-async def _rows(run: Run, dataset: str, arguments: dict[str, Any], columns: Sequence[str]) -> list[dict[str, Any]]:
-    """Straight from the executor: what only guides the plan is no evidence, and its failure no gap."""
-    try:
-        rows = (await (await run.services.executor()).call(datasets()[dataset].tool, arguments)).rows
-    except ToolError:
-        return []
-    return list(rows.select([column for column in columns if column in rows.column_names]).to_pylist())
-
-
-async def _listing(run: Run) -> dict[str, dict[str, Any]]:
-    rows = await _rows(run, "screener", {}, ["symbol", "industry"])
-    return {str(row["symbol"]).strip().replace("/", "-"): row for row in rows}
-
-
 async def _snapshot(run: Run, dataset: str, company: Entity) -> dict[str, Any]:
-    rows = await _rows(run, dataset, {"symbol": company.symbol}, ["industry_category", "long_description", "close"])
-    return rows[0] if rows else {}
+    columns = ["industry_category", "long_description", "currency", "close"]
+    return next(iter(await peek(run, dataset, {"symbol": company.symbol}, columns)), {})
 
 
 def _choices(kind: Kind, guided: bool) -> dict[str, list[str]]:
