@@ -106,6 +106,6 @@ async def test_a_provider_fetches_links_to_its_own_site_only(index, recordings):
             with pytest.raises(ToolError, match="own pages"):
                 await executor.call("sec.htm_file", {"url": link})
         with pytest.raises(ToolError, match="a path is not allowed"):
-            await executor.call("equity.screener", {"preset": "../../settings"}, "yfinance")
+            await executor.call("equity.search", {"query": "../../settings"}, "sec")
         await executor.call("equity.fundamental.filings", {"symbol": "AMZN", "form_type": "10-K"})
         assert "637,959" in (await executor.call("sec.htm_file", {"url": FILING})).rows["content"][0].as_py()

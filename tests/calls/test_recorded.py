@@ -23,7 +23,8 @@ def holds(fact, rows):
     values = [row.get(fact["field"]) for row in rows]
     if fact["op"] == "contains":
         return any(fact["value"] in (value or "") for value in values)
-    return pytest.approx(fact["value"], rel=1e-9) in [str(v) if isinstance(v, date) else v for v in values]
+    wanted = fact["value"] if isinstance(fact["value"], str) else pytest.approx(fact["value"], rel=1e-9)
+    return wanted in [str(value) if isinstance(value, date) else value for value in values]
 
 
 async def test_every_recorded_fact_comes_back(recorded, recordings):
@@ -56,7 +57,7 @@ async def test_peers_are_companies_of_the_same_industry_largest_first(recorded):
         ("GOOG", {"META"}, {"GOOG", "GOOGL"}),  # its own classes
         ("META", {"GOOGL"}, {"GOOG"}),  # another's second class
         ("JPM", {"BAC"}, {"HBANL", "HBANP"}),  # preferred shares
-        ("VZ", {"T"}, {"TBB"}),  # notes
+        ("TMUS", {"T"}, {"TBB"}),  # notes
         ("GM", {"FFAI"}, {"FFAIW"}),  # warrants
         ("EPD", {"ET"}, set()),  # a partnership's common units are its shares
     ],

@@ -59,7 +59,12 @@ def test_rows_may_come_as_columns_records_objects_or_one_value():
         assert to_table(value).to_pylist() == [{"a": 1}, {"a": 2}]
     assert to_table("text").to_pylist() == [{"value": "text"}]
     assert to_table({"x": {"a": 1}, "y": {"a": 2}}).to_pylist() == [{"key": "x", "a": 1}, {"key": "y", "a": 2}]
-    assert to_table([{"text": "long " * 500_000}]).num_rows == 1
+
+
+def test_a_row_may_hold_a_whole_filing():
+    rows = [{"text": "long\n" * 500_000, "day": date(2024, 1, 2), "at": datetime(2024, 1, 2, 3, 4), "size": 1.5}]
+    rows.append(dict.fromkeys(rows[0]) | {"text": "short"})
+    assert to_table(rows).to_pylist() == rows
 
 
 def test_stacked_symbols_may_differ_in_columns_and_types():

@@ -9,7 +9,7 @@ from tools_index.calls.rows import to_table
 from tools_index.spec import ToolError
 
 # Where OpenBB's example is not about one company's prices.
-NEEDS_SYMBOLS = ("econometrics.panel_", "technical.correlation", "technical.relative_rotation")
+NEEDS_SYMBOLS = ("econometrics.panel_", "technical.correlation", "technical.relative_rotation", "technical.screen")
 OTHER_ARGUMENTS = {
     "econometrics.panel_": {"y_column": "close", "x_columns": ["open"]},
     "quantitative.performance.omega_ratio": {"target": "close"},

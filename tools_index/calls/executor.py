@@ -201,7 +201,8 @@ class Executor:
         if name == "sample":
             from tools_index.sample.serve import FICTIONAL, serve
 
-            return Reply(to_table(serve(request.tool.name, request.arguments)), datetime.now(UTC), notes=(FICTIONAL,))
+            rows = serve(request.tool.name, request.arguments, request.as_of)
+            return Reply(to_table(rows), datetime.now(UTC), notes=(FICTIONAL,))
         if request.tool.kind != "analytics" and not self._vendors.may_have(request):
             raise ToolError(f"{name} has no data for {request.subject}{request.span} offline.", "empty")
         if request.as_of and filings.reads_a_filing(request):

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from tools_index.calls.builtin import PEERS_OUTPUTS
-from tools_index.calls.rows import to_table
+from tools_index.calls.rows import take, to_table
 from tools_index.spec import ToolError
 
 if TYPE_CHECKING:
@@ -33,16 +33,16 @@ _NAMED_AT_MOST = 5
 def peers_of(listings: pa.Table, symbol: str, scope: str, source: str) -> tuple[pa.Table, list[str]]:
     """The peers, and the sentences that say how they were chosen."""
     wanted = [output.name for output in PEERS_OUTPUTS if output.name in listings.column_names]
-    everyone = listings.select(wanted).to_pylist()
-    symbol = symbol.upper()
-    company = next((row for row in everyone if _ticker(row["symbol"]) == _ticker(symbol)), None)
+    listings, symbol = listings.select(wanted), symbol.upper()
+    spellings = {_ticker(symbol).replace("-", mark) for mark in "-./"}
+    company = next(iter(_rows_where(listings, "symbol", spellings)), None)
     if company is None:
         raise ToolError(f"No peers for {symbol}: it is not among the US-listed stocks in {source}.", "empty")
     industry, country = company.get("industry"), company.get("country")
     if not industry:
         raise ToolError(f"No peers for {symbol}: {source} gives it no industry.", "empty")
 
-    alike = _companies([row for row in everyone if row.get("industry") == industry], other_than=company)
+    alike = _companies(_rows_where(listings, "industry", {industry.strip()}), other_than=company)
     at_home = scope != "global" and bool(country)
     peers = [row for row in alike if not at_home or row.get("country") == country]
     if not peers:
@@ -57,6 +57,12 @@ def peers_of(listings: pa.Table, symbol: str, scope: str, source: str) -> tuple[
         others = " and others" if len(larger) > _NAMED_AT_MOST else ""
         notes.append(f"Larger foreign peers were left out: {', '.join(names)}{others}.")
     return to_table(peers), notes
+
+
+def _rows_where(listings: pa.Table, column: str, values: set[str]) -> list[dict[str, Any]]:
+    """Only these rows are unpacked: the whole list has thousands."""
+    cells = listings[column].to_pylist()
+    return list(take(listings, [n for n, cell in enumerate(cells) if cell and cell.strip() in values]).to_pylist())
 
 
 def _companies(listings: list[dict[str, Any]], other_than: dict[str, Any]) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from array import array
 from collections.abc import Sequence
+from json import loads
 from typing import TYPE_CHECKING, Any
 
 from tools_index.calls.worker.records import encode, to_records
@@ -21,9 +22,14 @@ def decode(types: dict[str, str], lines: bytes) -> pa.Table:
     schema = pa.schema([(name, pa.type_for_alias(alias)) for name, alias in types.items()])
     if not types:
         return pa.Table.from_batches([], schema)
-    # One block, since a row may hold a whole filing and may not straddle two.
+    # One block, since a row may not straddle two.
     reading = json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
-    return json.read_json(io.BytesIO(lines), reading, json.ParseOptions(explicit_schema=schema))
+    try:
+        return json.read_json(io.BytesIO(lines), reading, json.ParseOptions(explicit_schema=schema))
+    except pa.ArrowInvalid:  # Arrow's reader refuses a row of over a megabyte, as one with a whole filing is
+        rows = [loads(line) for line in lines.split(b"\n")]
+        sent = [(f.name, pa.string() if pa.types.is_timestamp(f.type) else f.type) for f in schema]
+        return pa.Table.from_pylist(rows, pa.schema(sent)).cast(schema)
 
 
 def to_table(value: Any) -> pa.Table:

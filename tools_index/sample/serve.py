@@ -23,9 +23,9 @@ _BAR_OF: dict[str, Callable[[date], Any]] = {
 }
 
 
-def serve(tool: str, arguments: dict[str, Any]) -> list[Row]:
-    """All the rows; as with a vendor, the executor applies limits and the run's today."""
-    arguments = dict(arguments)
+def serve(tool: str, arguments: dict[str, Any], today: date | None = None) -> list[Row]:
+    """All the rows; as with a vendor, the executor applies limits. `today` only decides which filing is the latest."""
+    arguments = arguments | ({"today": today} if today and tool == "sec.risk_factors" else {})
     if "symbol" in arguments:
         symbol = arguments["symbol"] = arguments["symbol"].upper()
         if symbol not in NAMES:
@@ -72,8 +72,8 @@ def _news(symbol: str, start_date: str = "", end_date: str = "9999") -> list[Row
     return [item for item in prose.news(symbol) if start_date[:10] <= str(item["date"].date()) <= end_date[:10]]
 
 
-def _risk_factors(symbol: str, calendar_year: int | None = None) -> list[Row]:
-    reports = [year for year in years(symbol) if calendar_year in (None, year.ending.year)]
+def _risk_factors(symbol: str, calendar_year: int | None = None, today: date = date.max) -> list[Row]:
+    reports = [year for year in years(symbol) if calendar_year in (None, year.ending.year) and year.filed <= today]
     return [{**risk, "filing_date": report.filed} for report in reports[-1:] for risk in prose.risk_factors(symbol)]
 
 
