@@ -51,7 +51,7 @@ class Job:
 
 
 def checked_question(question: str) -> str:
-    question = question.encode(errors="replace").decode().replace("\0", "").strip()
+    question = question.encode(errors="replace").decode().replace("\0", "").replace("\xa0", " ").strip()
     if not any(character.isalnum() for character in question):
         raise UsageError("The question is empty. Ask one in plain words.")
     if len(question) > MAX_QUESTION:

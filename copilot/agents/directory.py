@@ -62,8 +62,9 @@ class Directory:
 
     def _add(self, row: Mapping[str, Any]) -> None:
         name, symbol = short_name(row["name"]), row["symbol"].strip().replace("/", "-")
-        # The lists are those of American exchanges, but for tickers with another exchange's suffix.
-        currency = row.get("currency") or (None if "." in symbol else "USD")
+        # A foreign company's currency is left for its quote to say.
+        domestic = "." not in symbol and row.get("country") in (None, "", "United States")
+        currency = row.get("currency") or ("USD" if domestic else None)
         listing = Listing(symbol, name, row.get("market_cap") or 0.0, row.get("country") or "", currency)
         self._by_ticker[ticker_key(symbol)] = listing
         self._not_names.add(listing.country.lower())

@@ -47,6 +47,8 @@ def clause_plan(question: str, companies: Sequence[Entity], today: date) -> list
 def _asks(clause: str, companies: Sequence[Entity], today: date) -> bool:
     """Whether it asks for data of its own, as "and on which day?" does not."""
     need = read_need(clause, companies, today)
+    if "own" in need.cues and (need.hints or need.unexplained):
+        return True
     if need.hinted and not need.entities and not need.ranking and "its" not in clause.split():
         return need.refers and need.measures[0].name != "price"
     return bool(need.measures or need.ranking or "peers" in need.cues or len(need.unexplained) > 1) or (

@@ -139,7 +139,8 @@ class Lookup:
         by_size = ranking.measure.name == "market_cap"
         # In "the largest peer's revenue in 2024", the year and any growth belong to the revenue.
         aside = by_size and any(measure.name != "market_cap" for measure in need.measures)
-        when, operation = (When(), "value") if aside else (need.when, need.operation)
+        when = When() if aside else need.when
+        operation: Operation = "value" if aside else need.operation
         listed = by_size and self.peer_lists and "market_cap" in self.peer_lists[0].columns
         results = await self._each(entities if listed else self._bounded(entities), ranking.measure, when, operation)
         leads = [measured.findings[0] for measured in results if measured.findings]

@@ -111,7 +111,9 @@ def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
         need.ranking = _ranking(text, superlatives, chosen, hinted, cues.get("peers"))
     if "order" in cues and chosen:
         highest = need.ranking.highest if need.ranking else True
-        need.ranking = Ranking(chosen[0].measure, highest, need.ranking.count if "top" in text else EVERY)
+        need.ranking = Ranking(
+            chosen[0].measure, highest, need.ranking.count if need.ranking and "top" in text else EVERY
+        )
     if not need.has_subject and not need.unexplained and need.entities and (operations or "chart" in cues):
         need.measures, need.guessed = [measures()["price"]], True
     return need

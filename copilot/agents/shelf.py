@@ -48,7 +48,10 @@ class Shelf:
         places = [(datasets()[name], columns) for name, columns in measure.at.items()]
         snapshots = [place for place in places if place[0].shape == "snapshot"]
         formulas = measure.formulas if measure.window is None else []
-        dated = [*(place for place in places if place not in snapshots), *formulas]
+        dated: list[str | tuple[Dataset, list[str]]] = [
+            *(place for place in places if place not in snapshots),
+            *formulas,
+        ]
         if self.history:
             return dated
         if self.given and "screener" in measure.at:

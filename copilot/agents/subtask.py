@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from copilot.agents import holdings
-from copilot.agents.companies import identify, merged
+from copilot.agents.companies import Named, identify, merged
 from copilot.agents.explorer import Explorer
 from copilot.agents.fidelity import inherit_period
 from copilot.agents.guided import Guided
@@ -18,7 +18,7 @@ from copilot.evidence.sources import table_ids
 from copilot.evidence.tables import Table
 from copilot.evidence.vocabulary import datasets, mentions
 from copilot.plan import Outcome, Subtask
-from tools_index.spec import Match
+from tools_index.spec import Match, ToolError
 
 
 def need_of(run: Run, text: str, companies: list[Entity]) -> Need:
@@ -50,18 +50,11 @@ async def solve(run: Run, subtask: Subtask, earlier: list[Outcome]) -> Outcome:
 
 
 async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Outcome) -> None:
-    bare = need_of(run, subtask.question, run.companies)
-    about_company = (bare.of_company or bare.hints) and not subtask.only_tools
-    named = await identify(run, subtask.question) if about_company else None
-    need = need_of(run, subtask.question, merged([*run.companies, *(named.companies if named else [])]))
-    if run.workflow == "ask" and len(run.subtasks) > 1 and not subtask.reason:
-        need = inherit_period(need, need_of(run, run.question, run.companies))
-    if not need.has_subject:
-        # A hint among words that code cannot explain counts where the planner's keywords agree with it.
-        agreed = [found.measure for found in mentions(", ".join(subtask.keywords)) if found.measure in need.hints]
-        need = replace(need, measures=agreed[:1])
+    if run.user_tables and not subtask.only_tools and await holdings.serve(run, subtask, outcome):
+        return
+    need, named = await _read(run, subtask)
     own = holdings.meant_tables(run, need)
-    entities = await _entities(run, need, earlier, own, bool(named and named.unknown))
+    entities = await _entities(run, need, earlier, own, bool(named.unknown))
     if earlier and not entities and not need.entities and all(past.status == "failed" for past in earlier):
         outcome.gaps.append(f"“{subtask.question}” was skipped, since the step that it depends on found nothing.")
         return
@@ -74,7 +67,7 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
     if holdings.wants_worth(need) and entities and (own or need.shares_held):
         await holdings.value_positions(run, need, entities, own[0] if own else None, outcome)
     elif not in_columns and _readable(need, subtask, matches, loose=model.profile.loose_reading):
-        await _look_up(run, subtask, need, entities, earlier, outcome, named.gaps if named else [], from_documents)
+        await _look_up(run, subtask, need, entities, earlier, outcome, named.gaps, from_documents)
     elif not (from_documents and model.profile.loose_reading and not entities and not in_columns):
         if model.profile.loose_reading:
             # A small model would call a weak match, and read something irrelevant from it.
@@ -85,12 +78,30 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
         agent = Guided if model.profile.loose_reading else Explorer
         await agent(run, subtask, need, entities, earlier, matches, outcome, model, index, tables).explore()
         outcome.entities = _found_companies(outcome) or entities
+        if from_documents and not entities and not outcome.tables:
+            outcome.gaps.clear()  # no tool was needed
+        if outcome.status == "failed" and not own:
+            await _from_web(run, subtask, outcome)
     if outcome.status == "failed" and (advice := await key_advice(run, keywords)):
         outcome.gaps[-1] += f" {advice}"
     if "chart" in need.cues and outcome.findings:
         from copilot.agents.charting import draw_findings
 
         outcome.charts = await draw_findings(run, outcome.findings)
+
+
+async def _read(run: Run, subtask: Subtask) -> tuple[Need, Named]:
+    bare = need_of(run, subtask.question, run.companies)
+    about_company = (bare.of_company or bare.hints) and not subtask.only_tools
+    named = await identify(run, subtask.question) if about_company else Named()
+    need = need_of(run, subtask.question, merged([*run.companies, *named.companies]))
+    if run.workflow == "ask" and len(run.subtasks) > 1 and not subtask.reason:
+        need = inherit_period(need, need_of(run, run.question, run.companies))
+    if not need.has_subject:
+        # A hint among words that code cannot explain counts where the planner's keywords agree with it.
+        agreed = [found.measure for found in mentions(", ".join(subtask.keywords)) if found.measure in need.hints]
+        need = replace(need, measures=agreed[:1])
+    return need, named
 
 
 async def _entities(run: Run, need: Need, earlier: list[Outcome], own: list[Table], unknown: bool) -> list[Entity]:
@@ -112,7 +123,9 @@ def _readable(need: Need, subtask: Subtask, matches: list[Match], *, loose: bool
         bool(matches) and matches[0].tool.kind == "user" and not matches[0].weak and matches[0].name != "web_search"
     )
     chosen = subtask.only_tools or subtask.avoid_tools
-    return need.has_subject and (loose or not need.unexplained) and not own_tool and not chosen
+    # In prose, the words that code cannot explain are what to search for.
+    prose = bool(need.measures) and all("prose" in measure.shapes for measure in need.measures)
+    return need.has_subject and (loose or prose or not need.unexplained) and not own_tool and not chosen
 
 
 async def _look_up(
@@ -148,6 +161,18 @@ async def _documents(run: Run, subtask: Subtask, outcome: Outcome) -> bool:
 
     outcome.findings += await from_documents(run, subtask.question)
     return bool(outcome.findings)
+
+
+async def _from_web(run: Run, subtask: Subtask, outcome: Outcome) -> None:
+    """The last resort, where the user has set up a web search."""
+    from copilot.agents.prose import from_web
+
+    try:
+        outcome.findings += await from_web(run, subtask.question, subtask.id)
+    except ToolError as error:
+        outcome.gaps.append(f"The web search failed: {error}")
+    if outcome.findings:
+        outcome.gaps.clear()
 
 
 def _found_companies(outcome: Outcome) -> list[Entity]:

@@ -176,7 +176,7 @@ def _row_findings(
     details = {words_of(c): str(plain(table.value(row, c)))[:LONGEST_DETAIL] for c in words if table.value(row, c)}
     period = Period(label=f"on {day}", end=day, years=(day.year,)) if day else Period()
     listing = None if statement_of(table) else entity.currency  # a company may report in another currency
-    findings = []
+    findings: list[Finding] = []
     for column in numeric or words or columns:
         value, measure = plain(table.value(row, column)), described(table, column)
         if value is None:

@@ -160,7 +160,7 @@ def _word_set(text: str) -> frozenset[str]:
 
 def widened(text: str, found: list[Mention]) -> list[Mention]:
     """A short name becomes the longer one whose other words stand around it in any order: "per-share profit"."""
-    wider = []
+    wider: list[Mention] = []
     for number, mention in enumerate(found):
         left = wider[-1].end if wider else 0
         right = found[number + 1].start if number + 1 < len(found) else len(text)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from copilot.agents import wording
+from copilot.agents import holdings, wording
 from copilot.agents.companies import Named, directory, identify, merged
 from copilot.agents.fidelity import faithful_plan
 from copilot.agents.memory import Memory
@@ -68,6 +68,8 @@ async def plan(run: Run, memory: Memory | None) -> Planned:
 
 async def _companies(run: Run, question: str, proposal: Plan, *, trusted: bool) -> Named:
     """Names are looked up only where the question is about companies, since many places and ideas are also names."""
+    if run.user_tables and holdings.settles(run, question):
+        return Named()
     proposed = {company.name: company.ticker for company in proposal.companies}
     need = need_of(run, question, [])
     is_concept = wording.pattern("definition").search(question) and not proposed
