@@ -134,11 +134,12 @@ class LocalEmbedder:
             if not (folder / name).is_file():
                 raise ToolError(f"The embedding model's folder {folder} has no {name}.")
             return str(folder / name)
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        if cached := _in_hub_cache(self._model, name):
+            return str(cached)
+        from huggingface_hub import hf_hub_download
 
         try:
-            cached = try_to_load_from_cache(self._model, name)
-            return cached if isinstance(cached, str) else hf_hub_download(self._model, name)
+            return hf_hub_download(self._model, name)
         except Exception as error:  # the hub's own errors, and those of whichever HTTP client it uses
             raise ToolError(
                 f"Could not download {name} of the embedding model {self._model} ({type(error).__name__}). "
@@ -178,6 +179,18 @@ class OpenAIEmbedder:
         except openai.OpenAIError as error:
             raise ToolError(f"The embedder {self.name} failed: {error} Try --embedder local.", "unavailable") from error
         return _unit(np.array(rows)) if rows else np.zeros((0, 0), dtype=np.float32)
+
+
+def _in_hub_cache(repository: str, name: str) -> Path | None:
+    """By the cache's documented layout: importing the hub's own look-up takes a sixth of a cold search."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    folder = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    try:
+        file = folder / "snapshots" / (folder / "refs" / "main").read_text(encoding="utf-8").strip() / name
+    except (OSError, ValueError):
+        return None
+    return file if file.is_file() else None
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -20,8 +20,12 @@ from tools_index.spec import THRESHOLD, Match, Provider, Tool, ToolError
 from tools_index.storage import Stored
 
 if TYPE_CHECKING:
-    import numpy as np
+    from datetime import date
 
+    import numpy as np
+    from langchain_core.tools import BaseTool
+
+    from tools_index.agent_tools import Toolbox
     from tools_index.search.ranking import Searcher
 
 _AT_LEAST = 2
@@ -85,6 +89,7 @@ class ToolIndex:
         self._members = stored.members
         self._searcher: Searcher | None = None
         self._masks: dict[frozenset[str], tuple[np.ndarray, np.ndarray]] = {}
+        self._toolboxes: dict[tuple[object, object], Toolbox] = {}
         self._lock = threading.Lock()
 
     def rank(self, keywords: Keywords, limit: int = 8) -> list[Match]:
@@ -94,6 +99,27 @@ class ToolIndex:
     def select(self, keywords: Keywords, threshold: float = THRESHOLD, cap: int = 8) -> list[Match]:
         """The usable tools that reach the threshold, or the best two where fewer do. At most `cap`."""
         return self._find(keywords, cap, threshold, selecting=True)
+
+    def langchain_tools(
+        self,
+        tools: Iterable[Match | Tool | str],
+        *,
+        recordings: str | Path | None = None,
+        as_of: date | str | None = None,
+        max_rows: int = 20,
+    ) -> list[BaseTool]:
+        """Matches, tools or names as LangChain tools for any agent.
+
+        The model sees at most `max_rows` rows and a name by which analytics take the whole table. The whole `Result`
+        is the tool message's artifact.
+        """
+        from tools_index.agent_tools import Toolbox
+
+        with self._lock:
+            if (recordings, as_of) not in self._toolboxes:
+                self._toolboxes[recordings, as_of] = Toolbox(self, recordings, as_of)
+        names = [tools] if isinstance(tools, str) else [t if isinstance(t, str) else t.name for t in tools]
+        return [self._toolboxes[recordings, as_of].wrap(self.get(name), max_rows) for name in dict.fromkeys(names)]
 
     def get(self, name: str) -> Tool:
         if name in self._names:

@@ -23,7 +23,7 @@ from tools_index.storage import Manifest, Stored
 _PACKAGE = Path(__file__).parent
 # What is stored depends on these files, so a change to one makes the index stale with no version to remember.
 _SCANNER = ("catalogue/scan.py", "catalogue/fields.py")
-_RECIPE = ("catalogue/rules.py", "search/*.py", "search/vocabulary/*.toml")
+_RECIPE = ("catalogue/rules.py", "schemas.py", "search/*.py", "search/vocabulary/*.toml")
 
 
 @dataclass(frozen=True)
@@ -181,6 +181,8 @@ class IndexFile:
         return found
 
     def _build(self, donors: list[Stored], progress: Progress) -> tuple[Stored, int]:
+        from concurrent.futures import ThreadPoolExecutor
+
         from tools_index.catalogue.records import pack, parse_tool
         from tools_index.catalogue.rules import tool_records
         from tools_index.search.ranking import index_members
@@ -191,14 +193,21 @@ class IndexFile:
         for donor in donors:
             if donor.manifest.embedder == self.embedder.name:
                 vectors.adopt(Vectors.from_members(donor.members))
-        scan = self._known_scan(donors)
+        vocabulary, scan = Vocabulary.read(), self._known_scan(donors)
         if scan is None:
             # An embedder that cannot work should say so now, not after OpenBB has loaded.
             self.embedder.embed_queries(["price"])
-            scan = self.installation.scan(lambda done, total: progress("Reading OpenBB's endpoints", done, total))
-        records = tool_records(scan["routes"])
+            # Loading OpenBB keeps one core busy, and the vocabulary does not depend on it.
+            with ThreadPoolExecutor(1) as meanwhile:
+                embedding = meanwhile.submit(vectors.passages, vocabulary.terms, quiet=True)
+                scan = self.installation.scan(lambda done, total: progress("Reading OpenBB's endpoints", done, total))
+                embedding.result()
+        if not (records := tool_records(scan["routes"])):
+            fault = f"The OpenBB in {self.installation.environment} has no endpoint that serves data."
+            remedy = "Install a router and a provider, such as openbb-equity and openbb-yfinance."
+            raise ToolError(" ".join([fault, *scan["problems"], remedy]), "unavailable")
         packed = {name: pack(record) for name, record in records.items()}
-        members = index_members(list(map(parse_tool, records.values())), Vocabulary.read(), vectors, self.embedder)
+        members = index_members(list(map(parse_tool, records.values())), vocabulary, vectors, self.embedder)
         members |= {"tools.bin": b"".join(packed.values()), "routes.json.z": zlib.compress(json.dumps(scan).encode())}
         manifest = Manifest(
             embedder=self.embedder.name,

@@ -10,10 +10,9 @@ import numpy as np
 
 from tools_index.embedding import Embedder
 from tools_index.search.evidence import Scale
-from tools_index.search.vectors import Vectors
 
 _SAMPLE = 120
-# An embedder's similarities to the nearest passages, and to those a twentieth of the way down, fix the two ends.
+# An embedder's similarities to the nearest term, and to those a twentieth of the way down, fix the two ends.
 _UNRELATED_RANK = 0.05
 
 
@@ -33,9 +32,8 @@ class Calibration:
         return cls(Scale(np.array(values["centre"], np.float32), values["unrelated"], values["same"]), values["noise"])
 
 
-def measure_scale(vectors: Vectors, terms: list[str], embedder: Embedder) -> Scale:
-    """Search for some of the terms, and see how alike this embedder finds the same thing and unrelated things."""
-    matrix = vectors.store.reconstruct_n(0, vectors.store.ntotal)
+def measure_scale(terms: list[str], matrix: np.ndarray, embedder: Embedder) -> Scale:
+    """Search the terms' vectors for some of the terms: how alike does it find the same thing, and unrelated things?"""
     centre = matrix.mean(axis=0)
     queries = embedder.embed_queries(terms[:: max(len(terms) // _SAMPLE, 1)])
     above = -np.sort(-(queries @ (matrix - centre).T), axis=1)

@@ -44,7 +44,10 @@ class Corpus:
     vectors: Vectors
 
     @classmethod
-    def build(cls, tools: Sequence[Tool], vocabulary: Vocabulary, cache: VectorCache) -> Corpus:
+    def build(
+        cls, tools: Sequence[Tool], vocabulary: Vocabulary, cache: VectorCache, with_all_terms: bool = False
+    ) -> Corpus:
+        """`with_all_terms` keeps the vectors of terms that no tool here has, for tools that are added at a start."""
         tables: dict[str, dict[str, dict[int, int]]] = {name: defaultdict(dict) for name in _TABLES}
         ties, stems = Ties(vocabulary, tools), vocabulary.reader.stems
         traits, places = [], set()
@@ -67,6 +70,8 @@ class Corpus:
             standing = vocabulary.standing_of(tool.name)
             takes = ["symbol" in tool.parameters, any(name in tool.parameters for name in _PLACE_PARAMETERS)]
             traits.append([_UNKNOWN_STANDING if standing is None else standing, *takes, *map(len, zones)])
+        for term in vocabulary.terms if with_all_terms else ():
+            tables["passages"].setdefault(term, {})
         texts = list(tables["passages"])
         return cls(
             names=[tool.name for tool in tools],

@@ -25,7 +25,7 @@ _INNER_TERM = 0.4  # "revenue" within "revenue estimate"
 class Scale:
     """How one embedder's similarities map to the common scale, where 0 is unrelated and 1 the same meaning."""
 
-    centre: np.ndarray  # the mean passage: a query's similarity to it is its similarity to anything
+    centre: np.ndarray  # the mean term: a query's similarity to it is its similarity to anything
     unrelated: float
     same: float
 

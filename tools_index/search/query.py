@@ -82,12 +82,18 @@ class QueryReader:
         """Runs of capitalised words that are no term, no place and no tool's title: companies and tickers."""
         said = [at for at, stem in enumerate(stems) if stem]
         groups = ([said[at] for at in group] for group in _groups(len(said)))
-        in_term = {at for group in groups if phrase_key(stems[at] for at in group) in self._terms for at in group}
+        terms = [set(group) for group in groups if phrase_key(stems[at] for at in group) in self._terms]
         names: set[int] = set()
         for capitalised, group in groupby(said, lambda at: words[at][0].isupper() and at not in places):
             run = list(group)
-            if capitalised and not self._is_title([stems[at] for at in run]):
-                names.update(at for at in run if at not in in_term)
+            if not capitalised or self._is_title([stems[at] for at in run]):
+                continue
+            # Many a name holds a word of the trade. It is only a name where another term says what is wanted.
+            wanted_elsewhere = any(term.isdisjoint(run) for term in terms)
+            for at in run:
+                kept = words[at].isupper() or any({at} < term <= set(run) for term in terms)
+                if not any(at in term for term in terms) or (wanted_elsewhere and not kept):
+                    names.add(at)
         return names if len(names) < len(said) else {at for at in names if not self._is_title([stems[at]])}
 
     def _is_title(self, stems: list[str]) -> bool:

@@ -20,21 +20,21 @@ from tools_index.spec import THRESHOLD, Tool
 
 # Fitted, and cross-validated, by `python -m benchmarks.retrieval_fit`.
 WEIGHTS = {
-    "summary_meaning": 3.0,
-    "term_meaning": 3.0,
-    "field_meaning": 1.0,
-    "words": 5.0,
-    "terms": 2.0,
-    "labels": 1.0,
-    "standing": 3.0,
+    "summary_meaning": 2.9,
+    "term_meaning": 6.2,
+    "field_meaning": 0.3,
+    "words": 7.3,
+    "terms": 2.2,
+    "labels": 0.8,
+    "standing": 2.4,
     "company": 1.0,
-    "place": 1.5,
+    "place": 1.7,
 }
 # A tool passes when its merit is within MARGIN of the best usable tool's, and CLEARANCE above the index's noise.
-MARGIN = 3.5
-CLEARANCE = 1.0
+MARGIN = 5.0
+CLEARANCE = 1.6
 _LACKING = 8.0  # how far the mark rises for a query that is all about data that no tool has
-_SOFTNESS = 2.0  # merit for each unit of the score's log-odds
+_SOFTNESS = 2.5  # merit for each unit of the score's log-odds
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Searcher:
     ) -> None:
         self.names = [name for corpus in corpora for name in corpus.names]
         self._corpora, self._calibration, self._vocabulary, self._embedder = corpora, calibration, vocabulary, embedder
-        self._reader = QueryReader(vocabulary, corpora)
+        self.reader = QueryReader(vocabulary, corpora)
         self._weights = np.array([WEIGHTS[kind] for kind in KINDS])
 
     @classmethod
@@ -66,7 +66,7 @@ class Searcher:
         return cls(corpora, Calibration.from_members(members), vocabulary, embedder)
 
     def search(self, keywords: Sequence[str]) -> Search:
-        query = self._reader.read(keywords)
+        query = self.reader.read(keywords)
         vector = self._embedder.embed_queries([query.text])[0]
         return Search(query, vector, self.evidence(query, vector) @ self._weights)
 
@@ -86,7 +86,8 @@ class Searcher:
         return explain(self._corpora, self._vocabulary, search.query, search.vector, self._calibration.scale, tools)
 
     def noise(self, probes: Sequence[str]) -> float:
-        queries = [self._reader.read([probe]) for probe in probes]
+        """The mean merit of the best tool for needs that nothing serves."""
+        queries = [self.reader.read([probe]) for probe in probes]
         vectors = self._embedder.embed_queries([query.text for query in queries])
         best = [(self.evidence(*pair) @ self._weights).max() for pair in zip(queries, vectors, strict=True)]
         return float(np.mean(best))
@@ -96,9 +97,7 @@ def index_members(
     tools: Sequence[Tool], vocabulary: Vocabulary, cache: VectorCache, embedder: Embedder
 ) -> dict[str, bytes]:
     """All that a search needs of the tools, calibrated for the embedder, as files of the index."""
-    corpus = Corpus.build(tools, vocabulary, cache)
-    scale = measure_scale(
-        corpus.vectors, [term for term in vocabulary.terms if term in corpus.passages] or corpus.passages.keys, embedder
-    )
+    corpus = Corpus.build(tools, vocabulary, cache, with_all_terms=True)
+    scale = measure_scale(vocabulary.terms, cache.passages(vocabulary.terms), embedder)
     noise = Searcher([corpus], Calibration(scale, 0.0), vocabulary, embedder).noise(vocabulary.probes)
     return corpus.to_members() | Calibration(scale, noise).to_members()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from tools_index.search.corpus import PASSAGE_KINDS, ZONES, Corpus, choices
 from tools_index.search.evidence import Scale
+from tools_index.search.postings import Postings
 from tools_index.search.query import Query
 from tools_index.search.terms import Vocabulary
 from tools_index.search.text import phrase_key, spaced
@@ -34,7 +35,7 @@ def explain(
     scale: Scale,
     tools: Sequence[Tool],
 ) -> list[tuple[str, ...]]:
-    """For each tool, the strongest reasons first. Each word of the query is accounted for once."""
+    """For each tool, the strongest reasons first."""
     closest: dict[str, str] = {}
     reasons = []
     for tool in tools:
@@ -42,47 +43,57 @@ def explain(
         found = list(_lexical(corpus, vocabulary, query, tool))
         if not found:
             closest = closest or _closest(corpora, vector, scale)
-            found = [closest.get(tool.name, "nothing in particular")]
+            found = [closest[tool.name]] if tool.name in closest else []
         reasons.append(tuple(found[:_MOST]))
     return reasons
 
 
 def _lexical(corpus: Corpus, vocabulary: Vocabulary, query: Query, tool: Tool) -> Iterator[str]:
-    row, left = corpus.rows[tool.name], set(query.shares)
-
-    def held(keys: set[str], table: str) -> list[str]:
-        postings = getattr(corpus, table)
-        found = (key for key in keys if key in postings and row in postings.get(key)[0])
-        return sorted(found, key=lambda key: (-key.count(" "), key))
-
-    for key in held(set(query.terms), "terms"):
-        if left.intersection(key.split()):
-            left.difference_update(key.split())
-            term = vocabulary.by_key[key]
-            fields = [field for field in vocabulary.fields.get(term, ()) if field in tool.outputs]
-            yield f'term "{term}"' + (f" (field {fields[0]})" if fields else "")
-    unexplained = set(query.shares)
-    for key in held(query.phrases, "labels"):
-        if unexplained.intersection(key.split()) and (label := _label(vocabulary, tool, key)):
-            unexplained.difference_update(key.split())
-            left.difference_update(key.split())
+    row = corpus.rows[tool.name]
+    in_terms: set[str] = set()
+    for key in _held(corpus.terms, query.terms, row):
+        if not in_terms.issuperset(key.split()):
+            in_terms.update(key.split())
+            yield f'term "{vocabulary.by_key[key]}"' + _field_of(vocabulary, vocabulary.by_key[key], tool)
+    in_labels: set[str] = set()
+    for key in _held(corpus.labels, query.phrases, row):
+        if not in_labels.issuperset(key.split()) and (label := _label(vocabulary, tool, key)):
+            in_labels.update(key.split())
             yield label
     places: dict[str, list[str]] = {}
-    for stem in (stem for stem in query.shares if stem in left and query.written[stem] not in query.names):
-        tools, zones = corpus.words.get(stem)
-        for bits in zones[tools == row].tolist():
-            zone = next(zone for bit, zone in enumerate(ZONES) if bits >> bit & 1)
-            places.setdefault(_WHERE[zone], []).append(f'"{query.written[stem]}"')
+    for stem, word in query.written.items():
+        if stem not in in_terms | in_labels and word not in query.names:
+            tools, zones = corpus.words.get(stem)
+            for bits in zones[tools == row].tolist():
+                zone = next(zone for bit, zone in enumerate(ZONES) if bits >> bit & 1)
+                places.setdefault(_WHERE[zone], []).append(f'"{word}"')
     yield from (f"{', '.join(words)} in {place}" for place, words in places.items())
 
 
+def _held(postings: Postings, keys: Iterable[str], row: int) -> list[str]:
+    """Those of the keys that the tool has, the longest first."""
+    found = (key for key in keys if key in postings and row in postings.get(key)[0])
+    return sorted(found, key=lambda key: (-key.count(" "), key))
+
+
+def _field_of(vocabulary: Vocabulary, term: str, tool: Tool) -> str:
+    return next((f" (field {field})" for field in vocabulary.fields.get(term, ()) if field in tool.outputs), "")
+
+
 def _label(vocabulary: Vocabulary, tool: Tool, key: str) -> str | None:
-    labels = [(name, f"field {name}") for name in tool.outputs]
-    labels += [(choice, f"choice {name}={choice}") for name, choice in choices(tool)]
-    # Stemming hundreds of labels takes milliseconds; a stem's first letters rule most of them out.
-    start = key.split()[0][:3]
-    likely = (label for label in labels if start in label[0].lower())
-    return next((said for text, said in likely if phrase_key(vocabulary.reader.stems(spaced(text))) == key), None)
+    starts = [stem[:2] for stem in key.split()]
+
+    def matches(text: str) -> bool:
+        # Stemming hundreds of labels takes milliseconds, and the stems' first letters rule most of them out.
+        if not all(start in text.lower() for start in starts):
+            return False
+        return phrase_key(vocabulary.reader.stems(spaced(text))) == key
+
+    for provider in tool.providers:
+        for output in provider.outputs:
+            if matches(output.name):
+                return f"field {output.name}"
+    return next((f"choice {name}={choice}" for name, choice in choices(tool) if matches(choice)), None)
 
 
 def _closest(corpora: Sequence[Corpus], vector: np.ndarray, scale: Scale) -> dict[str, str]:

@@ -10,6 +10,8 @@ from py_rust_stemmers import SnowballStemmer
 
 # P/E, R&D and 10-K are one word each. Possessives are dropped.
 _WORD = re.compile(r"(?<!['’])(?:\b[^\W\d_]{1,2}[/&][^\W\d_]\b|\b\d{1,2}-[KQFkqf]\b|[^\W_]+)|(?<=['’])[^\W_]{3,}")
+_JOINERS = str.maketrans("", "", "/&-")
+_YEAR = re.compile(r"(fy)?(19|20)\d\d|fy\d\d")
 _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
@@ -41,8 +43,8 @@ class Reader:
 
     def _stem(self, word: str) -> str:
         """Empty for a word that says nothing about which data is wanted."""
-        word = re.sub(r"[/&-]", "", word.lower())
+        word = word.lower().translate(_JOINERS)
         word = self._spellings.get(word, word)
-        if word in self._filler or re.fullmatch(r"(fy)?(19|20)\d\d|fy\d\d", word):
+        if word in self._filler or _YEAR.fullmatch(word):
             return ""
         return word if word in self._unstemmed else self._stemmer.stem_word(word)

@@ -21,7 +21,7 @@ class Vectors:
 
     @classmethod
     def of(cls, matrix: np.ndarray, texts: Sequence[str]) -> Vectors:
-        # Half precision halves what a start must read, and changes no ranking.
+        # Half precision halves what a start must read.
         store = faiss.IndexScalarQuantizer(matrix.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
         store.add(matrix)
         return cls(store, np.array([_key(text) for text in texts], dtype="<u8"))
@@ -36,7 +36,13 @@ class Vectors:
 
     def nearest(self, query: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows most like one vector, best first, and their similarities."""
-        similarities, rows = self.store.search(query[None], min(count, self.store.ntotal))
+        # One query is work for one thread; the others would only spin, for ten times as long as it takes.
+        threads = faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)
+        try:
+            similarities, rows = self.store.search(query[None], min(count, self.store.ntotal))
+        finally:
+            faiss.omp_set_num_threads(threads)
         return rows[0], similarities[0]
 
 
