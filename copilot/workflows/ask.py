@@ -51,7 +51,8 @@ async def _written(run: Run, graph: Graph, question: str, memory: Memory) -> Ans
 
     async def draft(earlier: str = "", objections: Sequence[str] = ()) -> str:
         run.emit(Stage(name="writing"))
-        return await write(run, question, findings(), draft=earlier, objections=objections)
+        left, context = await _left_to_write(run, question)
+        return await write(run, left, findings(), context=context, draft=earlier, objections=objections)
 
     text, review = await draft(), None
     if run.settings.review:
@@ -68,6 +69,17 @@ async def _written(run: Run, graph: Graph, question: str, memory: Memory) -> Ans
     charts = [chart for outcome in run.outcomes.values() for chart in outcome.charts]
     text += "".join(f"\n\n![{chart.title}]({chart.path})" for chart in charts)
     return conclude(run, text, findings=findings(), notes=notes_of(run, run.findings), review=review)
+
+
+async def _left_to_write(run: Run, question: str) -> tuple[str, list[str]]:
+    """The question for the writer, and what it must know, where code's verdicts open the answer."""
+    if not (verdicts := verdicts_of(run)):
+        return question, []
+    if not (await run.services.models.worker()).profile.drop_untraced:
+        return question, [f"Your text follows these words, so do not repeat them: {verdicts}"]
+    # Asked for peers that its facts do not list, a small model invents some.
+    steps = [run.subtasks[outcome.subtask].question for outcome in open_outcomes(run) if not outcome.verdicts]
+    return " ".join(steps) or question, []
 
 
 def _weighed(run: Run) -> list[Finding]:
