@@ -20,6 +20,7 @@ CITED = 0.5  # of a sentence's words, that a passage must hold to be cited for i
 GROUNDED = 0.8  # of a small model's sentence, that must stand in the passages or the question
 READ_WORDS = 160  # of passages that a small model reads
 READER_TOKENS = 100
+ONLY_PASSAGES = "The passages that bear most on the question:"
 
 
 def within(findings: Sequence[Finding], words: int) -> list[Finding]:
@@ -80,7 +81,7 @@ async def summarise(
     opening = cited(opening, key)
     room = words - len(opening.split())
     quotes = within(rest, room) if not opening or (rest and len(statement(rest[0]).split()) <= room) else []
-    heading = "The sources say:" if opening else "The passages that bear most on the question:"
+    heading = "The sources say:" if opening else ONLY_PASSAGES
     return "\n\n".join(filter(None, [opening, *([heading, listed(quotes)] if quotes else [])]))
 
 

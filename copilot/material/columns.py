@@ -197,6 +197,8 @@ def _numbers(
         numbers = numbers.cast(pa.int64())
         if headers.DATED.search(column.name) and (days := _numbered_days(numbers)):
             return [(pa.field(column.name, days.type), days)]
+        if headers.PERHAPS_DATED.fullmatch(column.name) and _numbered_days(numbers):
+            grid.notes.append(f'"{column.header}" is read as numbers. If they are dates, put "date" in its header.')
 
     signs = {value.currency for value in column.values if value and value.currency}
     if len(signs) > 1:

@@ -60,6 +60,7 @@ def decode(data: bytes) -> tuple[str, str]:
         encoding = _legacy_encoding(data)
         text = data.decode(encoding, errors="replace")
     text = text.rstrip("\x00\x1a")  # padding, and the end-of-file mark of old programs
+    text = re.sub(r'(?<=[^\x00-\x1f])\x00+(?=[\s,;|"])', "", text) if "\x00" in text else text  # padding of a field
     if "\x00" in text:
         raise Unreadable("holds binary data, not text. Check that its extension is right")
     text = re.sub(r"\x1b\[[0-9;]*m", "", text)  # colours, in output saved from a terminal

@@ -25,7 +25,8 @@ SIGNS_IN_WORDS = {"%": " pct ", "#": " number ", "&": " and ", "ß": "ss"}
 # These are matched against a column's SQL name.
 IDENTIFIER = re.compile(r"(^|_)(symbol|ticker|cusip|isin|sedol|wkn|zip|postcode|phone)s?$")
 KEY = re.compile(r"(^|_)(id|code|number|no|account|reference|security|stock|holding|name)$")
-DATED = re.compile(r"(^|_)(?<!to_)(date|datum|fecha|as_of|expiry)$|^date_")
+DATED = re.compile(r"(^|_)(?<!to_)(date|datum|fecha|as_of|expiry|expiration|dated)$|^date_|(ed|bought|sold|paid)_on$")
+PERHAPS_DATED = re.compile(r"bought|sold|purchased|acquired|opened|closed|settled|traded|maturity|due|day|month")
 PER_SHARE = re.compile(r"(^|_)(price|close|open|high|low|last|bid|ask|nav|eps|kurs|preis|prix|per_share)(_|$)")
 PERCENT = re.compile(r"(^|_)(pct|percent|percentage)(_|$)")
 # Against a header or a title as it is written.

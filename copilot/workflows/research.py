@@ -12,7 +12,7 @@ from copilot.agents.frontier import Open, choose, propose
 from copilot.agents.gatherer import ROOT, gather
 from copilot.agents.run import Run
 from copilot.agents.subtask import need_of
-from copilot.agents.summary import cited_among, summarise
+from copilot.agents.summary import ONLY_PASSAGES, cited_among, summarise
 from copilot.answer import Answer, TreeNode
 from copilot.errors import BudgetSpent, ModelError, UsageError
 from copilot.events import Stage
@@ -129,7 +129,8 @@ async def _answered(run: Run, graph: Graph, journal: Journal, max_questions: int
     findings = _evidence(run, journal, ROOT)
     used = cited_among(text, findings)
     findings = [finding.model_copy(update={"key": finding in used}) for finding in findings]
-    answer = conclude(run, text, findings=findings, notes=notes_of(run, findings), review=review)
+    gaps = ["No answer could be written from the passages, so they are only quoted."] * (ONLY_PASSAGES in text)
+    answer = conclude(run, text, findings=findings, notes=notes_of(run, findings), gaps=gaps, review=review)
     answer.tree = [
         TreeNode(
             id=number,

@@ -282,3 +282,13 @@ def test_any_text_gives_a_table_or_a_clear_error(pieces):
         assert read("".join(pieces)).rows.num_rows
     except UsageError as error:
         assert str(error).startswith("own.csv ")
+
+
+def test_the_padding_of_a_fixed_width_export_is_no_part_of_a_cell():
+    assert read(CLEAN.replace("ZED", "ZED\0\0")).rows.to_pydict() == ROWS
+
+
+def test_day_numbers_under_a_header_that_may_mean_an_amount_are_not_guessed_silently():
+    doubtful, dated = read("Ticker,Bought\nZED,45376\n"), read("Ticker,Bought on\nZED,45376\n", "other.csv")
+    assert doubtful.rows["bought"].to_pylist() == [45376] and "If they are dates" in doubtful.notes[0]
+    assert dated.rows["bought_on"].to_pylist() == [date(2024, 3, 25)]
