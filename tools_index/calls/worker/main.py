@@ -15,6 +15,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -45,6 +46,7 @@ def main() -> None:
     folder = settings["recordings"] and Path(settings["recordings"])
     wire = Wire(replay.start(folder) if settings["offline"] else None)
     extension = Extension(settings["extension"])
+    after_import("_strptime", _remember_dates)
     # Nearly all that loading allocates lives to the end, so collecting garbage meanwhile is wasted time.
     gc.disable()
     with suppress(Exception):  # the first call tries again, and reports it
@@ -58,6 +60,12 @@ def main() -> None:
         header, lines = _answer(json.loads(inbox.get()), extension, wire, loop)
         replies.write(json.dumps({**header, "size": len(lines)}).encode() + b"\n" + lines)
         replies.flush()
+
+
+def _remember_dates(module: Any) -> None:
+    """For one statement the SEC provider parses the same few dates 200,000 times, which is half of its time."""
+    for name in {"_strptime_datetime", "_strptime_datetime_datetime"} & vars(module).keys():  # by Python's version
+        setattr(module, name, lru_cache(maxsize=8192)(getattr(module, name)))
 
 
 def _answer(
