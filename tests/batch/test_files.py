@@ -85,6 +85,7 @@ def test_a_bad_row_is_named_and_the_others_are_kept():
         ("q.txt", b"\x89PNG\x00\x00\x01\x02\x00\x03x", "binary"),
         ("q.txt", "Why?\n" * 20_001, "20,000 rows"),
         ("q.csv", "a,b\n1,2\n", "--column"),
+        ("q.csv", "id\n1\n2\n", "--column"),
         ("q.csv", "ticker\nNA\n", "is a watchlist"),
         ("q.xlsx", "no workbook", "damaged"),
     ],
@@ -93,6 +94,11 @@ def test_a_bad_row_is_named_and_the_others_are_kept():
 def test_a_file_that_cannot_be_used_is_refused_with_the_cause(name, content, said):
     with pytest.raises(UsageError, match=said):
         texts(name, content)
+
+
+def test_pasted_spaces_and_colour_codes_are_no_part_of_a_question():
+    [row] = rows_of([Entry("\x1b[31mWhat\xa0is net\xa0debt?\x1b[0m\0")], None)
+    assert row.question == "What is net debt?"
 
 
 def test_a_company_goes_into_the_question_and_the_folder_name_as_plain_text():

@@ -54,10 +54,10 @@ def test_verbose_logs_each_step(server):
 @pytest.mark.parametrize("terminal", [False, True])
 def test_control_characters_and_markup_stay_text(server, script, terminal):
     script["writer"] = {"answer": f"Zephyrine Motors has a market cap of {FIGURE}. \x1b]2;title\x07 [red]x[/red] <b>y"}
-    done = run("ask", f"{QUESTION} \x1b[2J[/bold]", terminal=terminal)
+    done = run("ask", f"{QUESTION} \x1b[/]", terminal=terminal)
     assert done.status == 0
     assert "[red]x[/red]" in done.out and "<b>y" in done.out
-    assert not any(raw in done.out + done.err for raw in ("\x1b]", "\x07", "\x1b[2J"))
+    assert not any(raw in done.out + done.err for raw in ("\x1b]", "\x07", "\x1b[/"))
 
 
 def test_a_piped_chat_takes_a_turn_for_each_line_and_outlives_a_bad_one(server):

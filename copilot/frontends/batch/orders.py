@@ -18,6 +18,7 @@ from copilot.settings import Settings
 FORMAT = 1  # of orders, results and the ledger; a worker takes only its own
 VENDOR_RATE = 120.0
 PLACEHOLDER = re.compile(r"\{(?:company|ticker|symbol|)\}", re.IGNORECASE)
+_UNSEEN = re.compile(r"\x1b\[[0-9;]*m|\0")  # colour codes and padding, from a file that a program wrote
 MODELS = {"model", "planner_model", "base_url", "context_tokens", "profile"}
 # Where a worker has its own of these, they take the place of the submitter's.
 OF_THE_MACHINE = {*MODELS, "embedder", "recordings", "openbb_python", "data", "docs", "home", "verbose"}
@@ -75,7 +76,7 @@ def rows_of(entries: Iterable[Entry], template: str | None) -> list[Row]:
     """With a template, each entry is a company."""
     rows = []
     for number, entry in enumerate(entries, 1):
-        text = entry.text.encode(errors="replace").decode()
+        text = _UNSEEN.sub("", entry.text.encode(errors="replace").decode()).replace("\xa0", " ")
         question, fault = text.join(PLACEHOLDER.split(template)) if template else text, entry.fault
         try:
             checked_question(text)

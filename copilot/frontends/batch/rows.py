@@ -70,7 +70,9 @@ def _entries(path: Path, headers: tuple[str, ...], companies: bool, demanded: bo
     else:
         lines = next(filter(None, sheets), [])
         filled = [[cell for cell in cells if cell] for _, cells in lines]
-        if lines and (demanded or any(len(cells) > 1 for cells in filled)):
+        # One bare word is no question, so it heads a column of something else.
+        headed = not companies and lines and filled[0][0].isidentifier() and _plain(filled[0][0]) not in COMPANY_HEADERS
+        if lines and (demanded or headed or any(len(cells) > 1 for cells in filled)):
             widest = max(filled[:HEAD_ROWS], key=len)
             first = ", ".join(widest)[:200]
             raise Unreadable(
