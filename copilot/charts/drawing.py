@@ -84,12 +84,13 @@ def _frame(axes: Axes, panel: Panel) -> None:
 
 
 def _legend(axes: Axes, panel: Panel) -> None:
-    if len(panel.traces) < 2:
+    if len(panel.traces) < 2 or panel.kind == "ranks":
         return
     dated = panel.kind == "days" and len(panel.traces) < 4
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderpad": 0.1}
     if not dated:
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.09)}
+        tall = max(tick.get_text().count("\n") + 2 * bool(tick.get_rotation()) for tick in axes.get_xticklabels())
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.09 - 0.07 * tall)}
     # Named here, since matplotlib would leave out a label that starts with an underscore.
     handles = axes.containers if panel.kind == "columns" else axes.lines[: len(panel.traces)]
     names = [trace.name for trace in panel.traces]

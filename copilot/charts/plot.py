@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from statistics import median
 from typing import Literal
 
 from copilot.evidence.findings import Finding, Unit
@@ -38,9 +39,10 @@ class Panel:
         """What values are divided by on the axis, and the word for that."""
         if self.unit in ("fraction", "points"):
             return 0.01, ""
-        largest = max(abs(value) for trace in self.traces for value in trace.values.values())
+        # By the middle value, so that one giant does not turn the others into 0.00.
+        usual = median(abs(value) for trace in self.traces for value in trace.values.values())
         scales = SCALES if self.unit in ("money", "count", "raw") else ()
-        return next(((size, word) for size, word in scales if largest >= size), (1.0, ""))
+        return next(((size, word) for size, word in scales if usual >= size / 2), (1.0, ""))
 
     @property
     def heading(self) -> str:

@@ -144,7 +144,7 @@ def _plot(task: Task) -> Plot | None:
     known = any(finding.entity == task.company for order in shown for finding in order)
     subject = task.company if known else shown[0][0].entity
     places = [place for order in shown if (place := _place(subject, order))]
-    caption = f"Of this group, {subject.symbol} has {listed(places)}."
+    caption = f"Of those shown, {subject.symbol} has {listed(places)}."
     tables = tables_of([finding for order in shown for finding in order])
     return Plot(
         f"{task.company.title} and its competitors",

@@ -76,7 +76,7 @@ async def _company(run: Run) -> tuple[Entity, list[str]]:
     name = " ".join(run.question.split())
     named, notes = await _named(run, name), []
     if not named.companies and not named.outage and (ticker := await _proposed_ticker(run, name)):
-        named = await identify(run, f"{name}'s", {name: ticker})
+        named = await _named(run, name, ticker)
         notes = [f"“{name}” is taken to mean {company.title}." for company in named.companies]
     if len(named.companies) > 1:
         both = " and ".join(company.title for company in named.companies)
@@ -86,7 +86,7 @@ async def _company(run: Run) -> tuple[Entity, list[str]]:
     return named.companies[0], notes or named.assumptions
 
 
-async def _named(run: Run, name: str) -> Named:
+async def _named(run: Run, name: str, proposed: str = "") -> Named:
     """The whole text is a name here, so it counts even where it is also a common word."""
     try:
         listed = await directory(run)
@@ -98,7 +98,7 @@ async def _named(run: Run, name: str) -> Named:
     if found := (by_ticker or by_name) if exact else (by_name or by_ticker):
         entities = [listing.entity(*{name} - {listing.name, listing.symbol}) for listing in found]
         return Named(entities[:1], doubts={name: entities} if len(entities) > 1 else {})
-    named = await identify(run, f"{name}'s")
+    named = await identify(run, f"{name}'s", {name: proposed} if proposed else None)
     # Any capitals pass for a ticker; one that no list has must at least have prices.
     named.companies = [
         company

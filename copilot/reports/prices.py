@@ -3,7 +3,7 @@
 import asyncio
 from datetime import date, timedelta
 
-from copilot.agents.charting import draw, moving_average, rebased, tables_of
+from copilot.agents.charting import draw, drawdowns, moving_average, rebased, tables_of
 from copilot.agents.companies import identify
 from copilot.agents.measuring import measure_of
 from copilot.agents.shelf import Shelf
@@ -84,7 +84,8 @@ async def analyse_prices(task: Task) -> None:
         "daily returns, annualised over 252 trading days."
     )
     outcome.charts += await draw(task.run, "price", _price_plot(task, line, first, volume))
-    outcome.charts += await draw(task.run, "performance", _performance_plot(task, line, first, benchmark))
+    if any(finding.measure == "drawdown" for finding in outcome.findings):
+        outcome.charts += await draw(task.run, "performance", _performance_plot(task, line, first, benchmark))
 
 
 def _volume(line: Timeline, first: date) -> Timeline | None:
@@ -167,10 +168,7 @@ def _price_plot(task: Task, line: Timeline, first: date, volume: Timeline | None
 
 def _performance_plot(task: Task, line: Timeline, first: date, benchmark: Timeline | None) -> Plot:
     own, last = _values(line, first), day(line.observations[-1])
-    traces, peak, fall = [Trace(task.company.symbol, rebased(own))], 0.0, {}
-    for when, value in own.items():
-        peak = max(peak, value)
-        fall[when] = value / peak - 1
+    traces, fall = [Trace(task.company.symbol, rebased(own))], drawdowns(own)
     if benchmark and (start := benchmark.until(first)):
         traces.append(Trace(benchmark.entity.symbol, rebased(_values(benchmark, day(start), last))))
     returns = [finding for finding in task.outcome.findings if finding.label == RETURN]

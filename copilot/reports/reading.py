@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -74,7 +75,7 @@ async def _on_topic(task: Task, like: Passage, topic: str) -> list[Finding]:
     if HEADING in table.columns:
         for hit in await from_table(run, table, topic, task.company, column=HEADING, title=like.title, limit=1):
             assert isinstance(hit.source, Passage)
-            place = {"column": like.column, "quote": "", "location": hit.source.quote}
+            place = {"column": like.column, "quote": ""}
             return [hit.model_copy(update={"source": hit.source.model_copy(update=place)})]
     return await from_table(
         run, table, f"risk from {topic}", task.company, column=like.column, title=like.title, limit=1
@@ -85,7 +86,11 @@ def _whole(task: Task, finding: Finding) -> Finding:
     """With a whole sentence for a fragment: its own, or where that runs on and on, the text's first."""
     source = finding.source
     assert isinstance(source, Passage)
-    text = str(task.run.tables[source.table].value(source.row, source.column) or "")
+    table = task.run.tables[source.table]
+    text = str(table.value(source.row, source.column) or "")
+    if HEADING in table.columns:
+        heading = textwrap.shorten(str(table.value(source.row, HEADING) or ""), 300, placeholder="…")
+        source = source.model_copy(update={"location": heading.rstrip(".")})
     start, spans = text.find(source.quote), sentences(text)
     around = [(first, last) for first, last in spans if first < start + max(len(source.quote), 1) and last > start]
     candidates = [text[first:last] for first, last in [*([(around[0][0], around[-1][1])] if around else []), *spans]]

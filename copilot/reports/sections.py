@@ -180,7 +180,7 @@ def _listing(section: Section, _: Mapping[str, Section]) -> Body:
     figures = [finding for finding in section.findings if not isinstance(finding.source, Passage)]
     stated = facts([finding for finding in figures if finding.key] or figures, among=figures)[:MOST_LISTED]
     stated = [plain(sentence) for sentence in stated]
-    quotes = bullets(map(quoted, _passages(section)))
+    quotes = bullets(quoted(finding, headed=section.name == "risks") for finding in _passages(section))
     return bullets(stated) if len(stated) > 2 else " ".join(stated), quotes
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 
 from copilot.charts.plot import capitalised
 from copilot.evidence.facts import facts
-from copilot.evidence.figures import sentences
+from copilot.evidence.figures import read_figures, sentences
 from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.formatting import format_value, statement, subject
 from copilot.evidence.sources import Passage
@@ -76,12 +76,16 @@ def quotable(finding: Finding) -> Finding:
     return finding.model_copy(update={"value": words, "source": source.model_copy(update=place)})
 
 
-def quoted(finding: Finding) -> str:
-    """The passage with its place, and where it has them, its date and link."""
-    assert isinstance(finding.source, Passage)
-    url, after = finding.source.url or "", []
+def quoted(finding: Finding, *, headed: bool = False) -> str:
+    """The passage with its place, and where it has them, its date and link. With `headed`, its heading leads."""
+    source, lead, after = finding.source, "", []
+    assert isinstance(source, Passage)
+    # An amount in a heading is traced only within the finding's own sentence.
+    if headed and source.location and not read_figures(source.location):
+        lead, source = f"**{source.location}.**", source.model_copy(update={"location": ""})
     if finding.period.end:
         after.append(f"Dated {finding.period.end}")
-    if site := re.match(r"https?://[\w.-]+", url, re.IGNORECASE):
+    if site := re.match(r"https?://[\w.-]+", url := source.url or "", re.IGNORECASE):
         after.append(f"[{urlsplit(site[0]).hostname}]({quote(url, safe=':/?&=#%+,;@~')})")
-    return " ".join(filter(None, [statement(finding), ", ".join(after)])) + "." * bool(after)
+    sentence = statement(finding.model_copy(update={"source": source}))
+    return " ".join(filter(None, [lead, sentence, ", ".join(after)])) + "." * bool(after)

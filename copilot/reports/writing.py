@@ -66,6 +66,7 @@ async def _paragraphs(run: Run, brief: bool, earlier: dict[str, str], objections
 
     stated = headlines(sections)
     background = [] if brief else [f.model_copy(update={"key": False}) for s in sections.values() for f in _salient(s)]
+    background = [f for f in background if all(f.source != headline.source for headline in stated)]
     question = f"How is {company.name or company.symbol} doing?" + " Summarise it for an investor." * (not brief)
     work = [paragraph(SUMMARY, question, [*stated, *background], None if brief else SUMMARY_WORDS)] if stated else []
     for heading, section in {} if brief else sections.items():
