@@ -29,15 +29,19 @@ async def conduct(
     rewrite: Callable[[str, list[str]], Awaitable[str]],
     gather: Callable[[list[str]], Awaitable[None]] | None = None,
     stop: Termination | None = None,
+    question: str = "",
 ) -> tuple[str, Review]:
-    """The best draft as its writer wrote it, and its review. Each round sees one draft and its objections only."""
+    """The best draft as its writer wrote it, and its review. Each round sees one draft and its objections only.
+
+    `question` is what the draft must answer, where that is not the run's own: a report's is only a company's name.
+    """
     stop = stop or run.services.termination or until_approved
     rounds: list[Assessment] = []
     ordered: set[str] = set()
     while True:
         run.emit(events.Stage(name="reviewing"))
         known = findings()
-        latest = await assess(run, draft, known)
+        latest = await assess(run, draft, known, question)
         rounds.append(latest)
         failure = latest.failure
         reported = _review(latest, len(rounds), failure)
@@ -45,7 +49,7 @@ async def conduct(
         if failure or stop(reported) or len(rounds) >= run.settings.review_rounds:
             break
         try:
-            questions = [question for question in latest.data_requests if question not in ordered]
+            questions = [asked for asked in latest.data_requests if asked not in ordered]
             if gather and questions:
                 ordered.update(questions)
                 await gather(questions)

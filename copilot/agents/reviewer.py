@@ -76,10 +76,11 @@ class Assessment:
         return f"The reviewer scores the answer's {name} {self.scores[name]} of 5."
 
 
-async def assess(run: Run, draft: str, findings: Sequence[Finding]) -> Assessment:
+async def assess(run: Run, draft: str, findings: Sequence[Finding], question: str = "") -> Assessment:
     # The model reads the draft as it would be published: a figure that code repairs is worth no round.
     checked = check(draft, findings, question=run.question, others=run.companies)
-    links, (verdicts, failure) = await asyncio.gather(_bad_links(run, draft, findings), _judge(run, checked, findings))
+    judging = _judge(run, question or run.question, checked, findings)
+    links, (verdicts, failure) = await asyncio.gather(_bad_links(run, draft, findings), judging)
     return Assessment(draft, _distinct(_untraced(checked)) + _distinct(links), verdicts, failure)
 
 
@@ -115,10 +116,10 @@ def _returned_links(run: Run) -> set[str]:
     return {cell for cell in cells if re.fullmatch(r"https?://\S+", cell)}
 
 
-async def _judge(run: Run, checked: Checked, findings: Sequence[Finding]) -> tuple[list[Verdict], str]:
+async def _judge(run: Run, question: str, checked: Checked, findings: Sequence[Finding]) -> tuple[list[Verdict], str]:
     try:
         model = await run.services.models.planner()
-        requests = _requests(model, run.question, checked, findings)
+        requests = _requests(model, question, checked, findings)
         # In turn, so that a spent budget leaves no call running.
         return [await run.reply(model, request, Verdict.model_validate) for request in requests], ""
     except (BudgetSpent, ModelError) as error:
