@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from copilot.agents import wording
 from copilot.agents.directory import short_name
 from copilot.agents.measuring import Measured, measure_of
 from copilot.agents.need import Need, Ranking
@@ -67,8 +68,10 @@ class Lookup:
         others = [measure for measure in wanted if measure.name != ranking.measure.name]
         if not (others and self.subtask.depends_on and not self.need.entities):
             extreme: Operation = "highest" if ranking.highest else "lowest"
-            changing = self.need.operation in CHANGES
-            await self._measure(entities, [ranking.measure], "each_change" if changing else extreme)
+            if self.need.operation in CHANGES:
+                falling = bool(wording.pattern("fall").search(self.need.text))
+                extreme = "best_step" if ranking.highest != falling else "worst_step"
+            await self._measure(entities, [ranking.measure], extreme)
         await self._measure(entities, others, self.need.operation)
 
     def _take(self, measured: Measured, *, key: bool = True) -> None:

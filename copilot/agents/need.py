@@ -106,6 +106,8 @@ def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     need.measures = list({mention.measure.name: mention.measure for mention in chosen}.values())
     need.hinted = bool(chosen) and not named
     need.operation = _operation(list(operations), need)
+    if superlatives and operations and not (chosen or need.unexplained or "peers" in cues):
+        chosen = [Mention(0, 0, measures()["price"])]  # "its largest drop" is one in price
     if superlatives:
         need.extreme = "highest" if superlatives.keys() & {"highest", "best"} else "lowest"
         need.ranking = _ranking(text, superlatives, chosen, hinted, cues.get("peers"))

@@ -150,6 +150,9 @@ async def _look_up(
     outcome.gaps += [gap for gap in unknown if gap[1:].partition("”")[0] not in explained]
     if outcome.findings:
         outcome.gaps += [f"No figure for “{phrase}” as such was found, only the whole." for phrase in need.qualified]
+        ignored = [word for word in need.unexplained if word.islower() and word not in explained]
+        if ignored and not any(finding.unit == "text" for finding in outcome.findings):
+            outcome.notes.append(f"These words were not taken into account: “{', '.join(ignored)}”.")
     if "forecast" in need.cues and need.measures and not re.search(r"target|forward", need.measures[0].name):
         outcome.gaps.append("No forecast was found; any figure given is a reported one.")
 

@@ -16,7 +16,7 @@ from copilot.evidence.vocabulary import Measure
 
 Operation = Literal[
     "value", "history", "change", "difference", "each_change", "sequential", "cagr",
-    "highest", "lowest", "average", "total",
+    "highest", "lowest", "best_step", "worst_step", "average", "total",
 ]  # fmt: skip
 CHANGES = ("change", "difference", "each_change", "sequential", "cagr")
 MOST_LISTED = 12  # a longer run of values is summed up by its ends
@@ -182,6 +182,18 @@ def _extreme(line: Timeline, operation: Operation, when: When, today: date, into
         into.findings.append(line.finding(best, label=f"{operation} {line.measure.label}"))
 
 
+def _extreme_step(line: Timeline, operation: Operation, when: When, today: date, into: Selection) -> None:
+    """The largest rise or fall from one row to the next."""
+    inside = {row.day for row in _range(line, when, today, into)}
+    pairs = [(before, after) for before, after in pairwise(line.observations) if after.day in inside]
+    pick = max if operation == "best_step" else min
+    if pairs:
+        _add_change(line, *pick(pairs, key=lambda pair: change_between(line, *pair).value), into)
+        into.notes.append(f"That is the {'highest' if pick is max else 'lowest'} change from one period to the next.")
+    elif not into.missing:
+        into.missing.append("two periods in a row")
+
+
 def _aggregate(line: Timeline, operation: Operation, when: When, today: date, into: Selection) -> None:
     rows = _range(line, when, today, into)
     if len(rows) == 1:
@@ -254,6 +266,8 @@ _HANDLERS: dict[str, Callable[[Timeline, Operation, When, date, Selection], None
     "history": _values,
     "highest": _extreme,
     "lowest": _extreme,
+    "best_step": _extreme_step,
+    "worst_step": _extreme_step,
     "average": _aggregate,
     "total": _aggregate,
 }

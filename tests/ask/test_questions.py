@@ -132,3 +132,15 @@ def test_the_accuracy_benchmark_tells_right_from_wrong(analyst):
     assert fault(Case("look-up", "", [revenue]), answer) is None
     assert all(fault(Case("look-up", "", [revenue * factor]), answer) for factor in (1.02, -1, 1000))
     assert fault(Case("unanswerable", "", words=["2024"]), answer)
+
+
+def test_the_largest_fall_of_a_day_is_found_among_all_days(analyst):
+    answer = analyst().ask("What was the largest one-day drop in ZPHM in 2024?")
+    prices = answer.tables["t1"]
+    changes = prices["close"].pct_change()[[day.year == 2024 for day in prices["date"]]]
+    assert stated(answer)[0] == approx(changes.min())
+
+
+def test_words_that_a_small_models_answer_passes_over_are_named(analyst):
+    answer = analyst().ask("Net of inflation, what was ZPHM's 2024 revenue?")
+    assert "not taken into account" in answer.answer and "inflation" in answer.answer
