@@ -31,7 +31,7 @@ class Open(BaseModel):
     relevance: float  # to the user's question
     name: str = ""  # that it follows up
     unmet: str = ""  # what is to be found out about that name
-    through: str = ""  # the passage that gave the name
+    through: str = ""  # the passage that gave the name, where the answer seems to lead through it
 
 
 async def propose(run: Run, parent: int) -> list[Open]:
@@ -67,22 +67,33 @@ async def _leads(run: Run, parent: int, context: Sequence[Finding]) -> list[Open
     for passage in passages:
         for lead in leads_in(passage.quote, prose.headings_of(run, passage), followed):
             found.setdefault(lead.name, (lead, passage))
-    opened, chains = [], []
+    opened, chains, sought = [], [], run.subtasks[parent].brief or run.question
     for lead, passage in sorted(found.values(), key=lambda pair: not pair[0].sure)[:NAMES_TRIED]:
-        rest = unmet(run.subtasks[parent].brief or run.question, lead.sentence)
+        rest = unmet(sought, lead.sentence)
         ahead = await prose.document_quotes(run, rest, 1, naming=lead.name, skip=quoted(run))
-        if rest and (ahead or (passage.url and lead.sure)):
-            chains.append(" ".join([lead.sentence, *(quote for _, quote in ahead)]))
-            question = f"What is said about {lead.name}?"
-            bonus = NEW_NAME * lead.sure * bool(ahead)
-            opened.append(
-                Open(
-                    question=question, parent=parent, relevance=bonus, name=lead.name, unmet=rest, through=passage.quote
-                )
+        if not rest or not (ahead or (passage.url and lead.sure)):
+            continue
+        needed = not _outdone(sought, passage, passages)
+        chains.append(" ".join([lead.sentence, *(quote for _, quote in ahead)]))
+        opened.append(
+            Open(
+                question=f"What is said about {lead.name}?",
+                parent=parent,
+                relevance=NEW_NAME if needed and lead.sure and ahead else 0,
+                name=lead.name,
+                unmet=rest,
+                through=passage.quote if needed else "",
             )
+        )
     for candidate, closeness in zip(opened, await _closeness(run, run.question, chains), strict=True):
         candidate.relevance += closeness
     return sorted(opened, key=lambda candidate: -candidate.relevance)[:MOST_LEADS]
+
+
+def _outdone(question: str, passage: Passage, others: Sequence[Passage]) -> bool:
+    """Whether another passage has all that this one has of the question, and more. Then no answer leads through it."""
+    lacks, *lacking = (set(unmet(question, f"{p.location} {p.quote}").split()) for p in (passage, *others))
+    return any(words < lacks for words in lacking)
 
 
 async def _repeats(run: Run, candidate: Open) -> bool:
@@ -96,17 +107,19 @@ async def _repeats(run: Run, candidate: Open) -> bool:
     for question, closeness in zip(asked, await _closeness(run, candidate.question, asked), strict=True):
         other = need_of(run, question, run.companies)
         # Embeddings hardly tell one year, company or measure from another.
-        same = _demand(need) == _demand(other)
+        pairs = list(zip(_demand(need), _demand(other), strict=True))
+        same, nothing_new = all(a == b for a, b in pairs), all(not a or a == b for a, b in pairs)
         if same and need.has_subject and not (need.unexplained or other.unexplained):
             return True
-        if same and closeness >= NEAR_DUPLICATE and _particulars(need) <= _particulars(other):
+        if nothing_new and closeness >= NEAR_DUPLICATE and _particulars(need) <= _particulars(other):
             return True
     return False
 
 
 def _demand(need: Need) -> tuple[object, ...]:
     whom = {entity.symbol for entity in need.entities}
-    return whom, {measure.name for measure in need.measures}, need.operation, str(need.when), need.extreme, need.cues
+    how = need.operation if need.operation != "value" else ""
+    return whom, {measure.name for measure in need.measures}, how, str(need.when), need.extreme, need.cues
 
 
 def _particulars(need: Need) -> set[str]:

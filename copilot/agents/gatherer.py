@@ -97,7 +97,7 @@ async def _market(run: Run, subtask: Subtask, own: list[Finding]) -> Outcome | N
         topics = _topics(asked) or [measures()[name] for name in OPEN_TOPICS]
         found = await _read(run, subtask, companies, topics, _dated(need, asked))
         # Passages do not stand in for a figure that was asked for.
-        kept = outcome.gaps if need.has_subject or not found.findings else []
+        kept = outcome.gaps if (need.has_subject and not _wants_prose(need, asked)) or not found.findings else []
         outcome = found.model_copy(update={"gaps": kept or found.gaps * (not found.findings)})
     return outcome
 
@@ -133,8 +133,8 @@ def _topics(need: Need) -> list[Measure]:
 
 
 def _wants_prose(need: Need, asked: Need) -> bool:
-    """Under a question about a filing, "who are its competitors in cloud services?" is one about the filing too."""
-    return bool(_topics(asked) and need.unexplained and not need.measures)
+    """Under a question about a filing, "what could leave it with too much inventory?" is one about the filing too."""
+    return bool(_topics(asked) and need.unexplained)
 
 
 def _dated(need: Need, asked: Need) -> Need:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from copilot.agents import wording
-from copilot.agents.companies import directory
+from copilot.agents.companies import directory, identify
 from copilot.agents.directory import Directory
 from copilot.agents.measuring import measure_of
 from copilot.agents.need import Need
@@ -167,9 +167,9 @@ def _derived(run: Run, like: Finding, label: str, source: Formula, unit: Unit = 
     return like.model_copy(update=fields | {"value": evaluate(source, run.tables), "key": True})
 
 
-def _reading(run: Run, table: Table, question: str) -> Reading | None:
+def _reading(run: Run, table: Table, question: str, named: Sequence[Entity] = ()) -> Reading | None:
     """None where the question is not about the table: a company's price is the market's unless it says "my"."""
-    reading = read(table, question, run.companies, run.today)
+    reading = read(table, question, [*run.companies, *named], run.today)
     own = [column for column in reading.columns if not mentions(words_of(column), hints=True)]
     of_company = column_for(table, "ticker_columns") in reading.filters
     return None if of_company and not (own or OWN.search(question)) else reading
@@ -192,7 +192,10 @@ async def serve(run: Run, subtask: Subtask, into: Outcome) -> bool:
     """Answers from the user's tables what code can read for itself. False leaves the question to the agent."""
     question = subtask.question
     loose = (await run.services.models.worker()).profile.loose_reading
-    readings = await asyncio.to_thread(lambda: [_reading(run, table, question) for table in run.user_tables])
+    listed = any(column_for(table, "ticker_columns") for table in run.user_tables)
+    by_name = listed and OWN.search(question) and not await asyncio.to_thread(settles, run, question)
+    named = (await identify(run, question)).companies if by_name else []
+    readings = await asyncio.to_thread(lambda: [_reading(run, table, question, named) for table in run.user_tables])
     # The table that explains most of the question comes first.
     for reading in sorted(filter(None, readings), key=lambda reading: len(reading.left)):
         if reading.is_whole(loose=loose) and (plan := plan_of(reading)):
@@ -201,8 +204,8 @@ async def serve(run: Run, subtask: Subtask, into: Outcome) -> bool:
             except QueryError as error:
                 into.gaps.append(f"{reading.table.info.provider} could not be queried: {error}")
             tickers = column_for(reading.table, "ticker_columns")
-            named = [Entity(symbol=_symbol(f.entity.name)) for f in into.findings if f.key]
-            into.entities = named if tickers and plan.groups[:1] == [tickers] else []
+            found = [Entity(symbol=_symbol(f.entity.name)) for f in into.findings if f.key]
+            into.entities = found if tickers and plan.groups[:1] == [tickers] else []
             return True
         if OWN.search(question) and await _portfolio(run, reading, question, into):
             return True

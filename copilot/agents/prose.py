@@ -27,8 +27,10 @@ from tools_index.spec import ToolError
 
 PASSAGES = 3
 QUOTE_WORDS = 50
+LONG_SENTENCE = 90  # words, up to which a sentence is quoted whole
 HEADING_WORDS = 14
 CLOSE = 0.75  # of the best passage's score
+NEARLY = 0.85
 WEB = "web_search"
 PROSE_COLUMNS = ("text", "content", "body", "snippet", "excerpt", "summary")
 HEADING_COLUMNS = ("risk_factor", "title")
@@ -52,7 +54,8 @@ async def document_quotes(
     def search() -> list[tuple[Chunk, str]]:
         chunks = library.search(query, limit + len(skip), naming=naming) if library else []
         # A passage that has the name is worth reading, however little else it shares with the query.
-        quotes = ((chunk, _quote(run, chunk.text, query)) for chunk in chunks if naming or chunk.score >= RELEVANT)
+        least = 0 if naming else _least([chunk.score for chunk in chunks], skip)
+        quotes = ((chunk, _quote(run, chunk.text, query)) for chunk in chunks if chunk.score >= least)
         return list(islice((pair for pair in quotes if not _overlaps(pair[1], skip)), limit))
 
     return await asyncio.to_thread(search)
@@ -120,7 +123,8 @@ async def from_table(
     def search() -> list[Hit]:
         if query:
             hits = search_text(texts, query, load_embedder(run.settings.embedder), limit + len(skip), titles=headings)
-            quotes = (h._replace(quote=_quote(run, h.quote, query)) for h in hits if h.score >= RELEVANT)
+            least = _least([hit.score for hit in hits], skip)
+            quotes = (h._replace(quote=_quote(run, h.quote, query)) for h in hits if h.score >= least)
         else:
             quotes = (Hit(row, _opening(text), "", 1.0) for row, text in enumerate(texts) if text.strip())
         return list(islice((hit for hit in quotes if not _overlaps(hit.quote, skip)), limit))
@@ -135,6 +139,11 @@ async def from_table(
 def _heading(cell: object) -> str:
     words = str(cell or "").split()
     return " ".join(words[:HEADING_WORDS]) + "…" * (len(words) > HEADING_WORDS)
+
+
+def _least(scores: list[float], skip: Collection[str]) -> float:
+    """Where the best passages are known already, poor ones must not take their place."""
+    return max(RELEVANT, NEARLY * max(scores, default=0)) if skip else RELEVANT
 
 
 def _overlaps(quote: str, others: Collection[str]) -> bool:
@@ -186,11 +195,11 @@ def _editions(dataset: Dataset, need: Need, run: Run) -> list[dict[str, Any]]:
 
 
 def _quote(run: Run, text: str, query: str) -> str:
-    return best_sentences(text, query, load_embedder(run.settings.embedder), QUOTE_WORDS)
+    return best_sentences(text, query, load_embedder(run.settings.embedder), QUOTE_WORDS, whole=LONG_SENTENCE)
 
 
 def _opening(text: str) -> str:
-    start, end = next(iter(sentences(text, QUOTE_WORDS)), (0, 0))
+    start, end = next(iter(sentences(text, LONG_SENTENCE)), (0, 0))
     return text[start:end]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
+from copilot.agents import wording
 from copilot.agents.prompts import fitting, render
 from copilot.agents.run import Run
 from copilot.errors import BadReply
@@ -39,5 +40,9 @@ async def further_questions(run: Run, context: Sequence[Finding]) -> list[str]:
     except BadReply:
         return []
     questions = [" ".join(question.split()) for question in reply.questions[:MOST]]
+    # "How can it be cured?" finds any cure. Among companies, "it" is the run's.
+    questions = [
+        q for q in questions if run.companies or q[1:] != q[1:].lower() or not wording.pattern("pronoun").search(q)
+    ]
     # A link can only have been planted in the context, and a question may be sent to a search service.
     return [q for q in questions if len(q.split()) > 1 and len(q) <= LONGEST and not links_in(q)]

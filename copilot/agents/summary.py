@@ -18,7 +18,7 @@ from copilot.models import Request
 
 CITED = 0.5  # of a sentence's words, that a passage must hold to be cited for it
 GROUNDED = 0.8  # of a small model's sentence, that must stand in the passages or the question
-READ_WORDS = 160  # of passages that a small model reads
+READ_WORDS = 200  # of passages that a small model reads
 READER_TOKENS = 100
 ONLY_PASSAGES = "The passages that bear most on the question:"
 
@@ -46,11 +46,15 @@ async def summarise(
     words: int,
     *,
     below: Sequence[str] = (),
+    chain: Sequence[Finding] = (),
     final: bool = False,
     draft: str = "",
     objections: Sequence[str] = (),
 ) -> str:
-    """`findings` come best first. `below` are the answers of the questions under this one."""
+    """`findings` come best first. `below` are the answers of the questions under this one.
+
+    `chain` holds passages that lead one to the next. A small model reads only those: it would take any look-alike.
+    """
     key = [finding for finding in findings if finding.key] or list(findings)
     if not (await run.services.models.worker()).profile.drop_untraced:
         text = await write(
@@ -73,12 +77,13 @@ async def summarise(
         return " ".join(facts(within(key, words)))
     chosen = within(key, words)
     figures = [finding for finding in chosen if not isinstance(finding.source, Passage)]
-    if figures:
+    if chosen[0] in figures:
         opening = await write(run, question, figures, draft=draft, objections=objections)
         return "\n\n".join(filter(None, [opening, listed([finding for finding in chosen if finding not in figures])]))
-    opening = await _read(run, question, within(key, READ_WORDS), objections)
+    passages = chain or [finding for finding in key if isinstance(finding.source, Passage)]
+    opening = await _read(run, question, within(passages, READ_WORDS), objections)
     rest = [finding for finding in key if not _copied(finding, opening)]
-    opening = cited(opening, key)
+    opening = cited(opening, passages)
     room = words - len(opening.split())
     quotes = within(rest, room) if not opening or (rest and len(statement(rest[0]).split()) <= room) else []
     heading = "The sources say:" if opening else ONLY_PASSAGES

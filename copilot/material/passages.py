@@ -59,11 +59,14 @@ def search_text(
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
 
-def best_sentences(text: str, query: str, embedder: Embedder, max_words: int = 60) -> str:
-    """The sentence that best answers the query, with as many of its neighbours as fit, exactly as they stand."""
+def best_sentences(text: str, query: str, embedder: Embedder, max_words: int = 60, *, whole: int = 0) -> str:
+    """The sentence that best answers the query, with as many of its neighbours as fit, exactly as they stand.
+
+    A longer sentence is cut, unless it has at most `whole` words.
+    """
     if size(text) <= max_words:
         return text.strip()
-    spans = sentences(text, max_words)
+    spans = sentences(text, max(max_words, whole))
     if not spans:
         return ""
     parts = [text[start:end] for start, end in spans]

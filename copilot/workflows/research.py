@@ -109,7 +109,15 @@ async def _answered(run: Run, graph: Graph, journal: Journal, max_questions: int
         below = await _answers_below(run, journal, ROOT)
         findings = _evidence(run, journal, ROOT)
         return await summarise(
-            run, run.question, findings, length, below=below, final=True, draft=earlier, objections=objections
+            run,
+            run.question,
+            findings,
+            length,
+            below=below,
+            chain=_chain(run, journal, ROOT),
+            final=True,
+            draft=earlier,
+            objections=objections,
         )
 
     async def ask_more(questions: list[str]) -> None:
@@ -127,7 +135,8 @@ async def _answered(run: Run, graph: Graph, journal: Journal, max_questions: int
     text = f"{verdicts_of(run)}\n\n{text}{charts}".strip()
     # The sources are what the answer cites or takes a figure from. The tree keeps the rest.
     findings = _evidence(run, journal, ROOT)
-    used = cited_among(text, findings)
+    figures = check(text, findings, question=run.question, others=run.companies).figures
+    used = [*cited_among(text, findings), *(figure.finding for figure in figures)]
     findings = [finding.model_copy(update={"key": finding in used}) for finding in findings]
     gaps = ["No answer could be written from the passages, so they are only quoted."] * (ONLY_PASSAGES in text)
     answer = conclude(run, text, findings=findings, notes=notes_of(run, findings), gaps=gaps, review=review)
@@ -172,20 +181,24 @@ async def _answers_below(run: Run, journal: Journal, parent: int) -> list[str]:
     return list(await asyncio.gather(*map(answered, _children(run, parent))))
 
 
+def _chain(run: Run, journal: Journal, number: int) -> list[Finding]:
+    """The passage that gave a name, what was found under that name, and so on. Empty where no name led anywhere."""
+    through = {candidate.question: candidate.through for candidate in journal.proposed.get(number, [])}
+    for child in _children(run, number):
+        if bridge := [f for f in run.outcomes[number].findings if f.value == through.get(run.subtasks[child].question)]:
+            best, *others = run.outcomes[child].findings
+            links = {f.value: f for f in [bridge[0], best, *(_chain(run, journal, child) or others[:1])]}
+            return [finding.model_copy(update={"key": True}) for finding in links.values()]
+    return []
+
+
 def _evidence(run: Run, journal: Journal, number: int) -> list[Finding]:
-    """A question's own findings and those below it, best first: a chain of passages, then the best of each in turn."""
+    """A question's own findings and those below it, best first: figures, a chain, then the best of each in turn."""
     own = run.outcomes[number].findings
     figures = [finding for finding in own if finding.key and not isinstance(finding.source, Passage)]
-    children = _children(run, number)
-    below = [_evidence(run, journal, child) for child in children]
-    chain: list[Finding] = []
-    through = {candidate.question: candidate.through for candidate in journal.proposed.get(number, [])}
-    for child, findings in zip(children, below, strict=True):
-        bridges = [f for f in own if f.value == through.get(run.subtasks[child].question)]
-        if bridges and not chain:
-            chain = [finding.model_copy(update={"key": True}) for finding in (bridges[0], findings[0])]
-    in_turn = [finding for turn in zip_longest(own, *below) for finding in turn if finding]
+    below = [_evidence(run, journal, child) for child in _children(run, number)]
+    in_turn = [*own[:2], *(finding for turn in zip_longest(own[2:], *below) for finding in turn if finding)]
     ranked: dict[str, Finding] = {}
-    for finding in [*figures, *chain, *sorted(in_turn, key=lambda finding: not finding.key)]:
+    for finding in [*figures, *_chain(run, journal, number), *sorted(in_turn, key=lambda finding: not finding.key)]:
         ranked.setdefault(finding.label + finding.source.model_dump_json(), finding)
     return list(ranked.values())

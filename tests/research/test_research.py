@@ -214,3 +214,18 @@ def test_the_tree_is_shown_in_the_terminal_the_page_and_the_graph(docs, tmp_path
         str(tmp_path / "tree.ladybug"), read_only=True, buffer_pool_size=2**26, max_db_size=2**30
     ) as db:
         assert any("Hartwick" in row[0] for row in ladybug.Connection(db).execute(query))
+
+
+def test_a_small_model_reads_the_chain_without_its_look_alikes_unless_one_passage_answers(docs):
+    def shown(question):
+        _, model = research(question, docs=docs, review=False)
+        return next(request.messages[-1][1] for request in model.requests if request.role == "reader")
+
+    assert "Hartwick" in (chain := shown(TWO_HOPS)) and "Lorne" not in chain
+    assert "Lorne" in shown("Who audits Brightwater Ferries?").splitlines()[1]
+
+
+def test_a_reworded_question_does_not_fill_the_tree_with_poorer_passages(docs):
+    roles = proposing("What is the name of the firm that audits Brightwater Ferries?")
+    answer, _ = research(TWO_HOPS, roles=roles, docs=docs)
+    assert roles["questioner"][0]["questions"][0] not in asked(answer)
