@@ -237,7 +237,7 @@ async def _portfolio(run: Run, reading: Reading, question: str, into: Outcome) -
     if "gain" in asked and (best or (extreme and re.search(r"(?i)\blos[st]", question))):
         extreme = "highest" if (best[1] if best else extreme == "lowest") else "lowest"
     need = Need(question, when=reading.when if reading.when.historical else when)
-    need.extreme = extreme if asked == {"worth"} else None  # type: ignore[assignment]
+    need.extreme = extreme if asked == {"worth"} else None
     await value_positions(run, need, held if "weight" in asked else named or held, table, into, filters)
     positions = [finding for finding in into.findings if finding.label == POSITION]
     further = _weights(run, positions, into) if "weight" in asked else []
