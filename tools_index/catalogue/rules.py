@@ -9,10 +9,12 @@ from typing import Any
 Record = dict[str, Any]
 
 _INTERFACE_NAMES = re.compile(
-    r"(choices|[_/]view|_viewer|_browser|screener_builder|tv_widget|_urls|get_tickers|how_to_use|download)$"
+    r"(choices|[_/]view|_viewer|_browser|screener_builder|tv_widget|_urls|get_tickers|how_to_use|download"
+    r"|publication_series)$"
 )
 _WRITING_NAMES = re.compile(r"/(delete|remove|save|set|create|update|clear|reset|upload|start|stop)(_[a-z_]+)?$")
 _INTERFACE_WIDGETS = {"iframe", "html", "pdf", "multi_file_viewer"}
+_FILE_FIELD = "data_format"  # how OpenBB marks a row that carries an encoded file
 _NOT_DATA = re.compile(r"HTMLResponse|FileResponse|StreamingResponse|OBBStream|bytes")
 
 # Why a route is left out, and how to tell. The first that applies is the reason given.
@@ -23,6 +25,8 @@ _LEFT_OUT: dict[str, Callable[[Record], Any]] = {
         _INTERFACE_NAMES.search(route["path"])
         or route["widget"].get("type") in _INTERFACE_WIDGETS
         or _NOT_DATA.search(route["returns"])
+        or "file viewer" in " ".join(route["description"].split())
+        or any(output["name"] == _FILE_FIELD for provider in route["providers"] for output in provider["outputs"])
     ),
     "it may write": lambda route: (
         _WRITING_NAMES.search(route["path"])

@@ -53,12 +53,12 @@ class Corpus:
         traits, places = [], set()
         for row, tool in enumerate(tools):
             terms = ties.of(tool)
-            zones = [{stem for text in texts for stem in stems(text)} for texts in zone_texts(tool, terms).values()]
+            zones = [{stem for text in texts for stem in stems(text)} for texts in _zone_texts(tool, terms).values()]
             for bit, zone in enumerate(zones):
                 for stem in sorted(zone):
                     tables["words"][stem][row] = tables["words"][stem].get(row, 0) | 1 << bit
             keyed = ((vocabulary.keys[term], strength) for term, strength in terms.items() if term in vocabulary.keys)
-            labelled = ((phrase_key(stems(spaced(label))), strength) for _, label, strength in labels(tool))
+            labelled = ((phrase_key(stems(spaced(label))), strength) for label, strength in _labels(tool))
             for table, entries in (("terms", keyed), ("labels", labelled)):
                 for key, strength in entries:
                     if key and key.count(" ") < LONGEST_PHRASE:
@@ -121,19 +121,23 @@ class Ties:
 
     def of(self, tool: Tool) -> dict[str, float]:
         terms = {term: _BY_FIELD for field in tool.outputs for term in self._by_field.get(field, ())}
-        # A tool that the vocabulary has never heard of must be able to compete with those that it lists.
-        stranger = tool.name not in self._by_name and self._vocabulary.standing_of(tool.name) is None
-        for text in (spaced(tool.name), _summary(tool)):
-            stems = self._vocabulary.reader.stems(text)
+        title = [self._vocabulary.reader.stems(text) for text in (spaced(tool.name), _summary(tool))]
+        if tool.name not in self._by_name and self._vocabulary.standing_of(tool.name) is None:
+            # A tool that the vocabulary has never heard of must be able to compete with those that it lists.
+            said = {stem for stems in title for stem in stems}
+            terms |= {
+                term: _BY_MENTION for key, term in self._vocabulary.by_key.items() if said.issuperset(key.split())
+            }
+        for stems in title:
             for size in range(1, LONGEST_PHRASE + 1):
                 for start in range(len(stems) - size + 1):
                     term = self._vocabulary.by_key.get(phrase_key(stems[start : start + size]))
-                    if term and (stranger or term not in self._served):
+                    if term and term not in self._served:
                         terms[term] = _BY_MENTION
         return terms | self._by_name.get(tool.name, {})
 
 
-def zone_texts(tool: Tool, terms: Mapping[str, float]) -> dict[str, list[str]]:
+def _zone_texts(tool: Tool, terms: Mapping[str, float]) -> dict[str, list[str]]:
     outputs = tool.outputs.values()
     texts = (
         [spaced(tool.name)],
@@ -147,13 +151,13 @@ def zone_texts(tool: Tool, terms: Mapping[str, float]) -> dict[str, list[str]]:
     return dict(zip(ZONES, texts, strict=True))
 
 
-def labels(tool: Tool) -> Iterator[tuple[str, str, float]]:
-    """The short names in a tool that a query may hold whole: what each is, its text and its strength."""
+def _labels(tool: Tool) -> Iterator[tuple[str, float]]:
+    """The short names in a tool that a query may hold whole, each with its strength."""
     parts = tool.name.split(".")
-    yield "name", parts[-1], 1.0
-    yield "name", ".".join(parts[-2:]), 1.0
-    yield from (("field", name, 0.8) for name in tool.outputs)
-    yield from ((f"{name} choice", choice, 0.6) for name, choice in choices(tool) if name not in _PLACE_PARAMETERS)
+    yield parts[-1], 1.0
+    yield ".".join(parts[-2:]), 1.0
+    yield from ((name, 0.8) for name in tool.outputs)
+    yield from ((choice, 0.6) for name, choice in choices(tool) if name not in _PLACE_PARAMETERS)
 
 
 def choices(tool: Tool) -> list[tuple[str, str]]:

@@ -57,6 +57,9 @@ def _meaning(corpus: Corpus, vector: np.ndarray, scale: Scale) -> np.ndarray:
     owners, tools, values = corpus.passages.gather(rows)
     best = np.zeros((len(corpus.names), len(PASSAGE_KINDS)))
     np.maximum.at(best, (tools, values >> 6), scale.apply(vector, similarities)[owners] * (values & FULL) / FULL)
+    # A tool's own summary is as good as a term, or those with a vocabulary would beat one that is asked for by name.
+    summary, term = PASSAGE_KINDS.index("summary"), PASSAGE_KINDS.index("term")
+    best[:, term] = best[:, [summary, term]].max(axis=1)
     return best
 
 

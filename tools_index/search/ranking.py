@@ -22,7 +22,7 @@ from tools_index.spec import THRESHOLD, Tool
 WEIGHTS = {
     "summary_meaning": 2.9,
     "term_meaning": 6.2,
-    "field_meaning": 0.3,
+    "field_meaning": 0.4,
     "words": 7.3,
     "terms": 2.2,
     "labels": 0.8,
