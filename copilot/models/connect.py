@@ -12,7 +12,7 @@ from copilot.models import prices
 from copilot.models.cache import cached
 from copilot.models.chat import Chat
 from copilot.models.dialect import Dialect
-from copilot.models.discover import Served, discover, is_loopback
+from copilot.models.discover import Served, client_options, discover, is_loopback
 from copilot.models.embedded import Embedded
 from copilot.models.exchange import Backend
 from copilot.models.faults import Place, redact
@@ -182,6 +182,7 @@ def _openai_chat(name: str, url: str, key: str | None) -> Any:
         stream_chunk_timeout=None,
         # No idle connection may outlive the event loop that opened it.
         default_headers={"Connection": "close"},
-        http_async_client=openai.DefaultAsyncHttpxClient(trust_env=not is_loopback(url)),
+        http_client=openai.DefaultHttpxClient(**client_options(url)),
+        http_async_client=openai.DefaultAsyncHttpxClient(**client_options(url)),
         http_socket_options=(),
     )

@@ -4,6 +4,7 @@ import ipaddress
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -46,11 +47,26 @@ def is_loopback(url: str) -> bool:
     return host == "localhost"
 
 
+def client_options(url: str) -> dict[str, Any]:
+    """For an HTTP client of this server. Each would otherwise read all certificates anew, which takes 50 ms."""
+    plain = is_loopback(url) and url.startswith("http://")
+    return {"trust_env": not is_loopback(url), "verify": _certificates(none=plain)}
+
+
+@cache
+def _certificates(*, none: bool) -> Any:
+    import ssl
+
+    import httpx2
+
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if none else httpx2.create_ssl_context()
+
+
 def discover(url: str, name: str | None, key: str | None, place: Place) -> Served:
     import httpx2
 
     headers = {"Authorization": f"Bearer {key}"} if key else {}
-    with httpx2.Client(headers=headers, timeout=TIMEOUT_SECONDS, trust_env=not is_loopback(url)) as client:
+    with httpx2.Client(headers=headers, timeout=TIMEOUT_SECONDS, **client_options(url)) as client:
 
         def ask(address: str, body: dict[str, str] | None = None) -> dict[str, Any]:
             with suppress(httpx2.HTTPError, ValueError):

@@ -1,5 +1,7 @@
 """The `fincopilot` command. Its modules import the rest of the product late, so that it starts at once."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -19,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if arguments is None:
+        _tune_process()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     output.tolerate_any_encoding()
     with stopping.on_signals():
@@ -40,6 +44,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if status == stopping.INTERRUPTED:
             stopping.leave()
     sys.exit(status or 0)
+
+
+def _tune_process() -> None:
+    """Only for the command's own process; a program that imports us keeps its settings."""
+    # What imports allocate lives to the end, so searching it for garbage, at the start or on leaving, is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # Arrow's own allocator keeps tens of megabytes in reserve, here and in each worker.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def _explained(error: Exception) -> tuple[str, int]:
