@@ -178,7 +178,7 @@ def test_a_chart_is_served_and_goes_with_the_markdown(site):
 
 
 @pytest.mark.parametrize(
-    "workflow, question", [("report", "TRNH"), ("research", "Can NMBW afford its capital spending?")]
+    "workflow, question", [("report", "TRNH"), ("research", "How did NMBW's capital expenditure change?")]
 )
 def test_reports_and_research_run_like_questions(site, workflow, question):
     run = site.ask(question, workflow=workflow)

@@ -134,10 +134,12 @@ def test_markup_stays_text_and_an_invented_figure_is_marked(serve, visit):
     page = visit(serve({"writer": {"answer": draft}}))
     send(page, f"{CAP} {markup}")
     expect(page.locator(".verdict")).to_be_visible()
-    for place in (".question", ".prose", "#history"):
+    for place in (".question", "#history"):
         expect(page.locator(place)).to_contain_text(markup)
+    send(page, CAP)
+    expect(page.locator(".prose").nth(1)).to_contain_text(markup)
     expect(page.locator("#thread img, #history img, .prose a")).to_have_count(0)
-    page.locator("[data-figure].untraced").click()
+    page.locator("[data-figure].untraced").last.click()
     expect(page.locator("#evidence h2")).to_contain_text("Untraced")
 
 
@@ -150,6 +152,7 @@ def test_with_a_token_a_report_shows_its_charts_on_a_phone(serve, visit):
     page.get_by_role("button", name="Tarnhollow Petroleum").click()
     page.get_by_role("button", name="Send").click()
     expect(page.locator(".prose img").first).not_to_have_js_property("naturalWidth", 0)
+    expect(page.locator(".prose td.right").first).to_have_css("text-align", "right")
     page.locator("[data-figure]").first.click()
     expect(page.locator("#evidence h2")).to_be_in_viewport()
     for selector in ("html", "#scroller", "#composer", "#evidence-body"):

@@ -1,6 +1,7 @@
 """Version 1 of the API."""
 
 import asyncio
+import re
 import shutil
 from collections.abc import AsyncIterable
 from importlib.metadata import version
@@ -173,4 +174,6 @@ async def _state(run: LiveRun | SavedRun, desk: Desk) -> RunState:
 
 def _html(answer: Answer) -> str:
     urls = {chart.path: f"{PREFIX}/runs/{answer.run_id}/charts/{number}" for number, chart in enumerate(answer.charts)}
-    return export.answer_html(answer, chart_url=lambda chart: urls[chart.path])
+    html = export.answer_html(answer, chart_url=lambda chart: urls[chart.path])
+    # The page's security policy forbids the inline styles by which Markdown aligns a table's columns.
+    return re.sub(r'(<t[hd]) style="text-align:(\w+)"', r'\1 class="\2"', html)
