@@ -136,7 +136,7 @@ def _days(axes: Axes, panel: Panel) -> None:
 def _area(axes: Axes, panel: Panel) -> None:
     days, values, _ = _scaled(panel)[0]
     axes.fill_between(days, values, step="mid", color=MUTED, linewidth=0)
-    axes.set_ylim((0, None) if max(values) > 0 else (None, 0))
+    axes.set_ylim(0 if min(values) >= 0 else None, 0 if max(values) <= 0 > min(values) else None)
     _date_axis(axes)
 
 

@@ -175,7 +175,9 @@ def _subtasks(run: Run, team: Team, kind: Kind, roles: list[Role]) -> list[Subta
         for name, desk in desks().items()
         if name != "material" or run.settings.docs or run.user_tables
     ]
-    added = [(_words(s.name), s.question.strip()[:300], [], True) for s in team.specialists if s.question.strip()]
+    added: list[tuple[str, str, list[str], bool]] = [
+        (_words(s.name), s.question.strip()[:300], [], True) for s in team.specialists if s.question.strip()
+    ]
     for name, question, tools, optional in [*((r.name, r.brief, r.tools, False) for r in roles), *added]:
         about = "" if company.symbol in question or company.name in question else f"{company.title}: "
         tasks.append(

@@ -78,8 +78,8 @@ def headlines(sections: Mapping[str, Section]) -> list[Finding]:
 def compile_report(sections: Mapping[str, Section], company: Entity, prose: Mapping[str, str]) -> str:
     """`prose` holds a model's paragraphs by heading. Each takes the place of code's own sentences, never of a table."""
     parts = [f"# {plain(company.title)}", _subtitle(sections)]
-    summary = with_pronouns(prose.get(SUMMARY) or " ".join(facts(headlines(sections))), company)
-    parts += [f"## {SUMMARY}", summary] * bool(headlines(sections))
+    if stated := headlines(sections):
+        parts += [f"## {SUMMARY}", with_pronouns(prose.get(SUMMARY) or " ".join(facts(stated)), stated[0])]
     if rows := list(_key_figures(sections)):
         parts += ["## Key figures", grid(["Measure", "Value", "Period"], rows, text_columns=(0, 2))]
     for heading, section in sections.items():

@@ -35,12 +35,12 @@ def name_of(finding: Finding) -> str:
     return "Price return" if finding.change and finding.measure == "close" else capitalised(finding.label)
 
 
-def with_pronouns(text: str, company: Entity) -> str:
-    """Of sentences in a row that each open with the company's name, only the first keeps it."""
-    opening = subject(Finding.model_construct(entity=company, label=""))
+def with_pronouns(text: str, like: Finding) -> str:
+    """Of sentences in a row that each open with the name of that finding's company, only the first keeps it."""
+    opening = subject(like.model_copy(update={"label": ""}))
     spans = sentences(text)
     for (before, _), (start, _) in reversed(list(pairwise(spans))):
-        if text.startswith(opening, before) and text.startswith(opening, start):
+        if text.startswith((opening, "Its "), before) and text.startswith(opening, start):
             text = f"{text[:start]}Its {text[start + len(opening) :]}"
     return text
 

@@ -10,7 +10,7 @@ from copilot.agents.writer import write
 from copilot.answer import Review
 from copilot.events import Stage
 from copilot.evidence.check import check
-from copilot.evidence.findings import Finding
+from copilot.evidence.findings import Entity, Finding
 from copilot.reports.sections import SUMMARY, Section, compile_report, headlines, sections_of
 
 SUMMARY_WORDS = 130
@@ -40,7 +40,9 @@ async def write_up(run: Run, gather: Callable[[list[str]], Awaitable[None]]) -> 
 
     text, review = await draft(), None
     if text and run.settings.review is not False:
-        text, review = await conduct(run, text, findings=findings, rewrite=draft, gather=None if brief else gather)
+        question = _question(company) if brief else f"Write a report on {company.title}."
+        more = None if brief else gather
+        text, review = await conduct(run, text, findings=findings, rewrite=draft, gather=more, question=question)
     return compile_report(sections_of(run), company, drafts[text]), review
 
 
@@ -62,18 +64,22 @@ async def _paragraphs(run: Run, brief: bool, earlier: dict[str, str], objections
         # The report's structure is code's, and it has no place for a figure that rests on nothing.
         text = re.sub(r"(?m)^\s*(?:#.*|[=-]{3,}\s*|```.*)$", "", text)
         checked = check(text, findings, question=run.question, others=run.companies, drop_untraced=True)
-        return heading, checked.text.strip()
+        return heading, re.sub(r"\n\n(?!- )", " ", checked.text.strip()) if brief else checked.text.strip()
 
     stated = headlines(sections)
     background = [] if brief else [f.model_copy(update={"key": False}) for s in sections.values() for f in _salient(s)]
     background = [f for f in background if all(f.source != headline.source for headline in stated)]
-    question = f"How is {company.name or company.symbol} doing?" + " Summarise it for an investor." * (not brief)
+    question = _question(company) + " Summarise it for an investor." * (not brief)
     work = [paragraph(SUMMARY, question, [*stated, *background], None if brief else SUMMARY_WORDS)] if stated else []
     for heading, section in {} if brief else sections.items():
         if section.findings and section.name not in QUOTED_ONLY:
             question = f"{section.question} One paragraph, with no table: tables, quotations and charts follow it."
             work.append(paragraph(heading, question, _optional(section), SECTION_WORDS))
     return earlier | dict(await asyncio.gather(*work))
+
+
+def _question(company: Entity) -> str:
+    return f"How is {company.name or company.symbol} doing?"
 
 
 def _optional(section: Section) -> list[Finding]:
