@@ -191,14 +191,13 @@ def settles(run: Run, question: str) -> bool:
 async def serve(run: Run, subtask: Subtask, into: Outcome) -> bool:
     """Answers from the user's tables what code can read for itself. False leaves the question to the agent."""
     question = subtask.question
-    loose = (await run.services.models.worker()).profile.loose_reading
     listed = any(column_for(table, "ticker_columns") for table in run.user_tables)
     by_name = listed and OWN.search(question) and not await asyncio.to_thread(settles, run, question)
     named = (await identify(run, question)).companies if by_name else []
     readings = await asyncio.to_thread(lambda: [_reading(run, table, question, named) for table in run.user_tables])
     # The table that explains most of the question comes first.
     for reading in sorted(filter(None, readings), key=lambda reading: len(reading.left)):
-        if reading.is_whole(loose=loose) and (plan := plan_of(reading)):
+        if reading.is_whole and (plan := plan_of(reading)):
             try:
                 await answer(run, reading, plan, into)
             except QueryError as error:
@@ -221,7 +220,7 @@ async def _portfolio(run: Run, reading: Reading, question: str, into: Outcome) -
     tickers, shares = column_for(table, "ticker_columns"), column_for(table, "share_columns")
     grouped = set(reading.columns) - {tickers, shares, *reading.filters, _cost_column(table)}
     grouped |= reading.excluded.keys() | {column for column, *_ in reading.limits}
-    if not (asked and tickers and shares) or grouped or not replace(reading, rest=rest).is_whole(loose=False):
+    if not (asked and tickers and shares) or grouped or not replace(reading, rest=rest).is_whole:
         return False
     if reading.phrases & {"avg", "median", "count"} or (
         "gain" in asked and (when.historical or reading.when.historical)

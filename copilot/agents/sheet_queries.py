@@ -42,7 +42,7 @@ def plan_of(reading: Reading) -> Plan | None:
     order = next((name for name in ("highest", "lowest") if name in phrases), "")
     function = next((name for name in ("avg", "median", "sum") if name in phrases), "")
     if "count" in phrases and (reading.limits or not numbers):
-        grouped = others if re.search(r"(?i)\b(by|each|every)\b", reading.rest) else []
+        grouped = others[-1:] if re.search(r"(?i)\b(by|each|every)\b", reading.rest) else []
         # "How many regions" counts regions, not rows.
         return Plan([c for c in others if c not in grouped][:1], "count", [*grouped, *several], order)
     if not numbers and others == [column_for(table, "ticker_columns")] and not (order or function or "when" in phrases):

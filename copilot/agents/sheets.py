@@ -8,6 +8,7 @@ from datetime import date
 
 from copilot.agents import wording
 from copilot.agents.need import entity_pattern
+from copilot.evidence.extract import described
 from copilot.evidence.findings import Entity
 from copilot.evidence.periods import COUNT, When, blank, count_of, read_when
 from copilot.evidence.tables import Table
@@ -35,7 +36,13 @@ HOLDING = r"holdings?|positions?|stocks?|compan(?:y|ies)|tickers?|names?"
 DECISIVE = re.compile(
     r"(?i)\b(not|no|n't|except|excluding|without|other|but|or|than|before|after|between|first|last|latest|percent\w*|"
     r"share of|ratio|per|times|best|worst|distinct|unique|different|"
+    r"annual(ly)?|yearly|years?|days?|rate|start|end|beginning|until|half|"
     r"why|versus|vs|over|under|worth|gains?|loss(es)?)\b|[\d%]"
+)
+TRADING = r"buy|bought|purchased?|sells?|sold"
+HARMLESS = (
+    rf"{TRADING}|makes?|earn(s|ed)?|owns?|costs?|"
+    r"(row|line|entrie|record|item|invoice|order|transaction|payment|trade)s?|entry"
 )
 EXCEPT = re.compile(r"(?i)\b(?:excluding|except(?: for)?|other than|without|outside|apart from)(?: the)? $")
 _WORD = re.compile(r"[^\W_]+")
@@ -52,21 +59,29 @@ class Reading:
     phrases: set[str] = field(default_factory=set)  # keys of PHRASES
     grain: str = ""  # month, quarter or year, to group by
     count: int = 1  # of "the top three"
+    doubtful: bool = False  # a word may or may not mean a cell
     rest: str = ""  # the question, with all that was understood blanked out
 
     @property
     def left(self) -> list[str]:
         words = _WORD.findall(re.sub(r"['’]s\b", "", OWN.sub("", self.rest)))
-        return [word for word in words if word.lower() not in wording.words("filler")]
+        return [
+            word
+            for word in words
+            if word.lower() not in wording.words("filler") and not re.fullmatch(HARMLESS, word.lower())
+        ]
 
-    def is_whole(self, *, loose: bool) -> bool:
-        """`loose` lets one unknown plain word pass, which is mostly a verb: "which region sold the most units?"."""
+    @property
+    def is_whole(self) -> bool:
+        """Whether every word is accounted for. In "the total for hotels", an unknown word is a filter gone missing."""
         worded = [*wording.phrases("operations").values(), *wording.phrases("superlatives").values()]
         worded += [pattern for cue, pattern in wording.phrases("cues").items() if cue not in ("own", "amount", "each")]
         if DECISIVE.search(self.rest) or mentions(self.rest) or any(p.search(self.rest) for p in worded):
             return False
-        verbs = [word for word in self.left if word.islower() and (self.columns or not mentions(word, hints=True))]
-        return self.left == verbs and len(verbs) <= loose
+        functions = self.phrases & {"avg", "median", "sum"}
+        # "A total above 500" may limit the rows or their sums.
+        unclear = len(functions) > 1 or {"highest", "lowest"} <= self.phrases or (functions and self.limits)
+        return not (self.doubtful or unclear or self.left)
 
 
 def column_for(table: Table, kind: str) -> str | None:
@@ -114,6 +129,10 @@ def read(table: Table, question: str, companies: Sequence[Entity], today: date) 
             reading.phrases.add(name)
             reading.rest = blank(reading.rest, *found.span())
     _take_columns(reading, whole=False)
+    amounts = [column for column in table.columns if described(table, column).unit == "money"]
+    unnamed = not any(kind_of(table, column) == "number" for column in reading.columns)
+    if unnamed and len(amounts) == 1 and re.search(r"(?i)\bhow much\b.*\b(spen[dt]|pay|paid)\b", question):
+        reading.columns += amounts
     for name in (table.info.provider, str(table.info.arguments.get("name", ""))):
         spelled = "[ _-]".join(map(re.escape, re.split(r"[ _-]", name)))
         reading.rest = re.sub(rf"(?i)(?<!\w){spelled}(?!\w)", "", reading.rest) if name else reading.rest
@@ -131,7 +150,9 @@ def _take_values(reading: Reading, companies: Sequence[Entity]) -> None:
     table, text = reading.table, reading.rest
     words = list(re.finditer(r"[^\W_]+(?:[.&/-][^\W_]+)*", text))
     spans = [(a.start(), b.end()) for n, a in enumerate(words) for b in words[n : n + LONGEST_VALUE]]
-    phrases = pa.array({text[start:end].lower() for start, end in spans}, pa.string())
+    # In a list of trades, "sold" picks the rows that say Sell.
+    sides = {"buy", "sell", "b", "s"} if re.search(rf"(?i)\b(?:{TRADING})\b", text) else set()
+    phrases = pa.array({text[start:end].lower() for start, end in spans} | sides, pa.string())
     cells = []
     for column in (column for column in table.columns if kind_of(table, column) == "text"):
         distinct = pc.unique(table.rows[column]).cast(pa.string())
@@ -147,10 +168,13 @@ def _take_values(reading: Reading, companies: Sequence[Entity]) -> None:
             if without := EXCEPT.search(reading.rest, 0, found.start()):
                 reading.rest = blank(reading.rest, *without.span())
             taken[value.lower()] = column, reading.excluded if without else reading.filters
+        if value.lower() not in taken and not any(value.lower() in longer for longer in taken):
+            common = exact and value.lower() not in sides and (value.isupper() or len(value) < 3)
+            reading.doubtful |= not common and not (value.lower() in sides and sides & taken.keys())
         if value.lower() in taken and taken[value.lower()][0] == column:
             taken[value.lower()][1].setdefault(column, []).append(value)
     if reading.excluded and reading.excluded.keys() & reading.filters.keys():
-        reading.rest += " not"  # "except A and B" or "A, except B": a model must say
+        reading.doubtful = True  # "except A and B" or "A, except B": a model must say
     if tickers := column_for(table, "ticker_columns"):
         held = {str(cell).strip().upper(): cell for cell in pc.unique(table.rows[tickers]).to_pylist()}
         for company in companies:

@@ -108,6 +108,24 @@ def test_what_code_cannot_read_whole_is_left_to_the_models_sql(ask, question):
     assert [finding.value for finding in answer.findings] == [pytest.approx(42_500 / 405)]
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is the total amount for hotels?",
+        "What is the total amount paid?",
+        "Which vendor has the second highest amount?",
+        "What is the average monthly amount?",
+        "What is the average annual amount?",
+        "What are the total and average amount?",
+        "Which vendors have a total amount above 500?",
+        "What amount was sold?",
+    ],
+)
+def test_a_word_that_would_change_the_query_is_never_passed_over(ask, question):
+    table = "Date,Vendor,Amount,Status,Side\n2024-01-05,Acme,$120,Paid,Buy\n2024-03-07,Bolt,$80,Open,Sell\n"
+    assert not ask(question, table).findings and "agent" in {request.role for request in ask.model.requests}
+
+
 def test_a_companys_revenue_is_not_read_from_a_column_of_that_name(ask):
     answer = ask("What was Zephyrine Motors' revenue in 2024?", SALES)
     assert [source.tool for source in answer.sources] == ["equity.fundamental.income"]
