@@ -9,7 +9,9 @@ from datetime import date
 
 from copilot.agents import wording
 from copilot.agents.need import Need, read_need
+from copilot.agents.previews import stems
 from copilot.evidence.findings import Entity
+from copilot.evidence.vocabulary import mentions
 from copilot.plan import Subtask
 
 
@@ -50,7 +52,9 @@ def _asks(clause: str, companies: Sequence[Entity], today: date) -> bool:
     if "own" in need.cues and (need.hints or need.unexplained):
         return True
     if need.hinted and not need.entities and not need.ranking and "its" not in clause.split():
-        return need.refers and need.measures[0].name != "price"
+        # "When was it made?" asks for no profit, and "at what price?" for no quote.
+        telling = [hint for hint in mentions(clause, hints=True) if stems(clause[hint.start : hint.end])]
+        return need.refers and any(hint.measure.name != "price" for hint in telling)
     return bool(need.measures or need.ranking or "peers" in need.cues or len(need.unexplained) > 1) or (
         need.is_analysis and bool(need.entities)
     )
