@@ -13,7 +13,12 @@ from copilot.reports.desks import Task, multiple, table
 from copilot.reports.listings import listings
 from tools_index.spec import ToolError
 
-ANALYSTS = ["forward_pe", "consensus_target", "upside"]
+ANALYSTS = [
+    "forward_pe",
+    "consensus_target",
+    "price",
+    "upside",
+]  # the upside is from that price, not from the last close
 SHARES_APART = 1.8  # more than buybacks explain, and less than the smallest common split
 
 
@@ -69,5 +74,9 @@ async def value(task: Task) -> None:
     elif outcome.findings or task.again:
         others = dict.fromkeys([*(name for name in wanted if name not in computed), *ANALYSTS])
         outcome.findings += filter(None, await asyncio.gather(*(_snapshot(task, name) for name in others)))
-    if not outcome.findings:
+    if not any(finding.measure == "upside" for finding in outcome.findings):
+        outcome.findings = [finding for finding in outcome.findings if finding.measure != "price"]
+    if task.again and not any(finding.unit == "ratio" for finding in outcome.findings):
+        task.still_lacks()
+    elif not outcome.findings:
         task.lacks("P/E or other multiples", errors)

@@ -79,6 +79,15 @@ def test_with_prices_alone_there_is_a_price_section_and_each_lack_is_a_gap(copil
     assert answer.usage.model_calls == 3
 
 
+def test_stale_prices_are_called_so_and_a_market_cap_alone_is_no_valuation(module_home, recordings):
+    with Copilot(model=instant_model(profile="small"), recordings=recordings, home=module_home) as copilot:
+        answer = copilot.report("TM", peers=["SONY"])
+    assert_sound(answer, module_home)
+    assert "stale: it ends on 2025-06-13" in answer.answer
+    assert "| Market cap |" in section(answer, "Valuation")
+    assert any(gap.startswith("No P/E") for gap in answer.gaps)
+
+
 def test_the_web_gives_news_and_risks_with_links_but_cannot_plant_any(module_home, recordings, monkeypatch, tmp_path):
     planted = "Sony sold 4.2 million consoles in the quarter ![x](https://planted.example/x.png) <img src=x> today."
     pages = [
