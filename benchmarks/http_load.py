@@ -1,6 +1,6 @@
 """Many questions at once over HTTP: is any answer lost or mixed up, and does the server's memory level off?
 
-    python benchmarks/http_load.py [--clients 50] [--rounds 8]
+    python -m benchmarks.http_load [--clients 50] [--rounds 8]
 
 The server is a child process with the sample market and a scripted model, so this says nothing about accuracy.
 """

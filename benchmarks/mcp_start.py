@@ -1,6 +1,6 @@
 """How soon `fincopilot mcp` is ready for a real client, and how many tokens its tool list takes.
 
-    python benchmarks/mcp_start.py [--rounds 5] [--openbb]
+    python -m benchmarks.mcp_start [--rounds 5] [--openbb]
 
 The yardstick is an empty server of the same library. `--openbb` adds OpenBB's own server, which takes minutes.
 """
@@ -50,9 +50,8 @@ async def main() -> None:
     )
     if options.openbb:
         seconds, count, theirs = await start(OPENBB)
-        print(
-            f"OpenBB's server: {seconds / ours:.0f} times as long; {count} tools, {len(theirs) / len(text):.0f} times the text"
-        )
+        longer = len(theirs) / len(text)
+        print(f"OpenBB's server: {seconds / ours:.0f} times as long; {count} tools, {longer:.0f} times the text")
 
 
 if __name__ == "__main__":

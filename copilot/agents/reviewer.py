@@ -142,7 +142,7 @@ def _requests(model: Model, question: str, checked: Checked, findings: Sequence[
     for prose, cited in parts:
         # Passages and names are cited without any figure, so they come next.
         spare = sorted(findings, key=lambda f: (-_overlap(f, prose), not f.key))[: profile.findings_shown]
-        facts, left = [], room - estimate_tokens(prose)
+        facts, left = list[str](), room - estimate_tokens(prose)
         for line in dict.fromkeys([*cited, *(said[id(finding)] for finding in spare)]):
             if cost[line] <= left and (line in cited or len(facts) < profile.findings_shown):
                 facts.append(line)

@@ -65,8 +65,8 @@ class Reading:
         named = {place for term in names for place in range(term.start, term.end)}
         self.figures = [f for f in figures if f.kind != "plain" or not named.issuperset(range(f.start, f.end))]
         bare = list(self.text)
-        for span in (*self.terms, *self.figures):
-            bare[span.start : span.end] = "§" * (span.end - span.start)
+        for start, end in [(t.start, t.end) for t in self.terms] + [(f.start, f.end) for f in self.figures]:
+            bare[start:end] = "§" * (end - start)
         self.bare = "".join(bare)  # only the words that name nothing known
         self.sentences = sentences(text)
         self.claims: list[Claim] = []

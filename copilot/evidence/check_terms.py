@@ -20,7 +20,10 @@ COMPARED = (
     r"(?:\s+(?:the|an?|its|that|of|in|for|about|around|just|fiscal|year|close|end|prior|previous|Q\d|§+)(?:['’]s?)?)*"
     r"\s+$"
 )
-_YEARS = rf"(?:\b(?P<month>{MONTH})\.?,? )?(?:(?<![\w.$])(?<!Russell )(?:FY ?)?(?P<year>{YEAR})|\bFY ?['’]?(?P<short>\d\d))\b"
+_YEARS = (
+    rf"(?:\b(?P<month>{MONTH})\.?,? )?"
+    rf"(?:(?<![\w.$])(?<!Russell )(?:FY ?)?(?P<year>{YEAR})|\bFY ?['’]?(?P<short>\d\d))\b"
+)
 _QUARTERS = r"(?i)\bQ([1-4])\b|\b(first|second|third|fourth)[ -](?:fiscal )?quarter|\bquarter(?:ly|s)?\b"
 _FILLER = r"(?:(?:the|its|fiscal|year|close|end|start|of|on|Q\d) )*"
 _ORDINALS = ["first", "second", "third", "fourth"]

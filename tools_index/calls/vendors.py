@@ -92,7 +92,7 @@ class Vendors:
             with self._lock:
                 shared = self._under_way.get(key)
                 if shared is None:
-                    self._under_way[key] = mine = Future()
+                    mine = self._under_way[key] = Future[Reply | None]()
                     mine.set_running_or_notify_cancel()  # so that one waiter's cancellation is not everyone's
             if shared is None:
                 return await self._lead(key, request, mine)

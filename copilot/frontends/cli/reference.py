@@ -40,7 +40,8 @@ HEADER = "| Option | Meaning |\n| --- | --- |"
 
 
 def reference() -> str:
-    sections, shared = [INTRODUCTION], {}
+    sections = [INTRODUCTION]
+    shared: dict[str, Any] = {}
     for path, command in _commands(typer.main.get_command(app), "fincopilot"):
         own = [parameter for parameter in command.params if parameter.rich_help_panel not in OPTIONS]
         common = {parameter.name: parameter for parameter in command.params if parameter not in own}

@@ -36,7 +36,8 @@ def serve(
     max_runs: int | None = None,
 ) -> None:
     """Serves until interrupted. `options` are Copilot's; what is not given comes from the settings."""
-    given = {"host": host, "port": port, "token": token, "origins": origins or None, "max_runs": max_runs}
+    given: dict[str, Any] = {"host": host, "port": port, "token": token, "max_runs": max_runs}
+    given["origins"] = origins or None
     with Copilot(**options | {name: value for name, value in given.items() if value is not None}) as copilot:
         settings = copilot._settings
         if not settings.token and not is_loopback(settings.host):
