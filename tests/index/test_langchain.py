@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 from langchain.agents import create_agent
@@ -60,3 +61,11 @@ def test_every_tool_has_a_name_of_its_own_that_openai_accepts(index):
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
     (tool,) = index.langchain_tools(["equity.fundamental.income"])
     assert "symbol" in convert_to_openai_tool(tool, strict=True)["function"]["parameters"]["required"]
+
+
+def test_the_manuals_examples_run(indexed_home, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "tools.md").read_text(encoding="utf-8")
+    for example in re.findall(r"(?s)```python\n(.*?)```", page):
+        exec(example, {})
+    printed = capsys.readouterr().out
+    assert '"total_revenue"' in printed and printed.endswith("credit_limit\n")
