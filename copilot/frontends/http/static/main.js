@@ -7,7 +7,7 @@ import { closeEvidence, startEvidence } from "./evidence.js";
 import { refreshHistory, startSidebar, toggleSidebar } from "./sidebar.js";
 import { Turn } from "./turn.js";
 
-const MARKETS = { live: "Live data", recordings: "Recorded data", sample: "Fictional sample data" };
+const MARKETS = { live: "Live data", recordings: "Recorded data", sample: "Fictional data" };
 const PROMPTS = {
   ask: "Ask about a company or a market",
   report: "The company to report on: a name or a ticker",
