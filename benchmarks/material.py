@@ -1,7 +1,7 @@
 """Ten times the documents or rows should cost at most about ten times the time and memory.
 
-    python benchmarks/material.py [--documents 1000] [--rows 1000000]
-    python benchmarks/material.py --filing FILE.htm[.gz]    # relevance scores on Amazon's 10-K for 2024
+    python -m benchmarks.material [--documents 1000] [--rows 1000000]
+    python -m benchmarks.material --filing FILE.htm[.gz]    # relevance scores on Amazon's 10-K for 2024
 
 Each measurement runs in a process of its own. Time is CPU time, after imports and the embedder's start. Memory is
 the process's peak, with its SQL worker's added.

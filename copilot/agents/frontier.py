@@ -31,6 +31,7 @@ class Open(BaseModel):
     relevance: float  # to the user's question
     name: str = ""  # that it follows up
     unmet: str = ""  # what is to be found out about that name
+    doubtful: bool = False  # the name may be a common word, or beside the point
     through: str = ""  # the passage that gave the name, where the answer seems to lead through it
 
 
@@ -82,6 +83,7 @@ async def _leads(run: Run, parent: int, context: Sequence[Finding]) -> list[Open
                 relevance=NEW_NAME if needed and lead.sure and ahead else 0,
                 name=lead.name,
                 unmet=rest,
+                doubtful=not (needed and lead.sure),
                 through=passage.quote if needed else "",
             )
         )

@@ -78,10 +78,10 @@ async def summarise(
     chosen = within(key, words)
     figures = [finding for finding in chosen if not isinstance(finding.source, Passage)]
     if chosen[0] in figures:
-        opening = await write(run, question, figures, draft=draft, objections=objections)
+        opening = await write(run, question, figures)
         return "\n\n".join(filter(None, [opening, listed([finding for finding in chosen if finding not in figures])]))
     passages = chain or [finding for finding in key if isinstance(finding.source, Passage)]
-    opening = await _read(run, question, within(passages, READ_WORDS), objections)
+    opening = await _read(run, question, within(passages, READ_WORDS))
     rest = [finding for finding in key if not _copied(finding, opening)]
     opening = cited(opening, passages)
     room = words - len(opening.split())
@@ -90,13 +90,13 @@ async def summarise(
     return "\n\n".join(filter(None, [opening, *([heading, listed(quotes)] if quotes else [])]))
 
 
-async def _read(run: Run, question: str, findings: Sequence[Finding], objections: Sequence[str]) -> str:
+async def _read(run: Run, question: str, findings: Sequence[Finding]) -> str:
     """A small model's short answer from passages, without any sentence that goes beyond them."""
     model = await run.services.models.worker()
     passages = fitting(
         [" ".join(str(finding.value).split()) for finding in findings], model.profile.context_tokens // 3
     )
-    messages = render("reader", question=question, passages=passages, objections=objections[:2])
+    messages = render("reader", question=question, passages=passages)
     request = Request("reader", messages, Draft.model_json_schema(), READER_TOKENS)
     try:
         text = (await run.reply(model, request, Draft.model_validate, streamed=True)).answer

@@ -104,7 +104,13 @@ def _budget_used(run: Run) -> float:
 
 
 async def _answered(run: Run, graph: Graph, journal: Journal, max_questions: int, length: int) -> Answer:
+    small, written_from = (await run.services.models.worker()).profile.drop_untraced, set()
+
     async def draft(earlier: str = "", objections: Sequence[str] = ()) -> str:
+        # Code has checked each sentence of a small model. Objections only talk it out of a right answer.
+        if small and _branch_key(run, ROOT) in written_from:
+            return earlier
+        written_from.add(_branch_key(run, ROOT))
         run.emit(Stage(name="writing"))
         below = await _answers_below(run, journal, ROOT)
         findings = _evidence(run, journal, ROOT)
@@ -196,7 +202,14 @@ def _evidence(run: Run, journal: Journal, number: int) -> list[Finding]:
     """A question's own findings and those below it, best first: figures, a chain, then the best of each in turn."""
     own = run.outcomes[number].findings
     figures = [finding for finding in own if finding.key and not isinstance(finding.source, Passage)]
-    below = [_evidence(run, journal, child) for child in _children(run, number)]
+    doubtful = {candidate.question for candidate in journal.proposed.get(number, []) if candidate.doubtful}
+    below = [
+        [
+            finding.model_copy(update={"key": False}) if run.subtasks[child].question in doubtful else finding
+            for finding in _evidence(run, journal, child)
+        ]
+        for child in _children(run, number)
+    ]
     in_turn = [*own[:2], *(finding for turn in zip_longest(own[2:], *below) for finding in turn if finding)]
     ranked: dict[str, Finding] = {}
     for finding in [*figures, *_chain(run, journal, number), *sorted(in_turn, key=lambda finding: not finding.key)]:

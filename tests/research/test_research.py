@@ -10,8 +10,8 @@ from copilot.agents.leads import leads_in, unmet
 from copilot.api import answer_of, resume
 from copilot.errors import ModelError
 from copilot.testing import SCRIPT, instant_model
-from tests.support.command import run
-from tests.support.model_server import ModelServer
+from tests.support.command import child, run, until
+from tests.support.model_server import HANG, ModelServer
 from tests.support.search_server import search_server
 
 TWO_HOPS = "Who audits the company that supplies Brightwater's batteries?"
@@ -168,6 +168,13 @@ def test_review_is_on_unless_turned_off(docs):
     assert research(TWO_HOPS, docs=docs, review=False)[0].review is None
 
 
+@pytest.mark.parametrize(("profile", "role", "drafts"), [("small", "reader", 1), ("large", "writer", 2)])
+def test_objections_bring_a_new_draft_but_never_talk_a_small_model_out_of_its_answer(docs, profile, role, drafts):
+    rejection = SCRIPT["reviewer"] | {"verdict": "revise", "objections": ["It is vague."]}
+    _, model = research(TWO_HOPS, profile, {"reviewer": rejection}, docs=docs, max_questions=1, review_rounds=2)
+    assert [request.role for request in model.requests].count(role) == drafts
+
+
 def test_a_spent_budget_still_gives_the_passages(docs):
     answer, _ = research(TWO_HOPS, docs=docs, max_tokens=20)
     assert answer.status == "partial" and answer.interrupted and "Kelmar Cells" in answer.answer
@@ -229,3 +236,13 @@ def test_a_reworded_question_does_not_fill_the_tree_with_poorer_passages(docs):
     roles = proposing("What is the name of the firm that audits Brightwater Ferries?")
     answer, _ = research(TWO_HOPS, roles=roles, docs=docs)
     assert roles["questioner"][0]["questions"][0] not in asked(answer)
+
+
+def test_a_killed_run_is_resumed_by_the_command(docs):
+    with ModelServer(SCRIPT | {"writer": [HANG, SCRIPT["writer"]]}) as server:
+        with child("research", TWO_HOPS, "--docs", docs, "--max-questions", 2, "--base-url", server.url) as process:
+            until(lambda: any(request.role == "writer" for request in server.requests))
+            process.kill()
+        done = run("runs", "resume", run("runs", "list", "--json").json[0]["run_id"], "--json")
+    assert "Hartwick" in done.json["answer"] and len(done.json["tree"]) == 2
+    assert [request.role for request in server.requests].count("questioner") == 1
