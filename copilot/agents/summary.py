@@ -81,7 +81,10 @@ async def summarise(
         opening = await write(run, question, figures)
         return "\n\n".join(filter(None, [opening, listed([finding for finding in chosen if finding not in figures])]))
     passages = chain or [finding for finding in key if isinstance(finding.source, Passage)]
-    opening = await _read(run, question, within(passages, READ_WORDS))
+    opening = await _read(run, question, within(passages, READ_WORDS), examples=True)
+    if not opening and not run.interrupted:
+        # Faced with hard passages, a small model may give an example's answer. Without examples it cannot.
+        opening = await _read(run, question, within(passages, READ_WORDS), examples=False)
     rest = [finding for finding in key if not _copied(finding, opening)]
     opening = cited(opening, passages)
     room = words - len(opening.split())
@@ -90,13 +93,13 @@ async def summarise(
     return "\n\n".join(filter(None, [opening, *([heading, listed(quotes)] if quotes else [])]))
 
 
-async def _read(run: Run, question: str, findings: Sequence[Finding]) -> str:
+async def _read(run: Run, question: str, findings: Sequence[Finding], *, examples: bool) -> str:
     """A small model's short answer from passages, without any sentence that goes beyond them."""
     model = await run.services.models.worker()
     passages = fitting(
         [" ".join(str(finding.value).split()) for finding in findings], model.profile.context_tokens // 3
     )
-    messages = render("reader", question=question, passages=passages)
+    messages = render("reader", question=question, passages=passages, examples=examples)
     request = Request("reader", messages, Draft.model_json_schema(), READER_TOKENS)
     try:
         text = (await run.reply(model, request, Draft.model_validate, streamed=True)).answer
