@@ -67,7 +67,9 @@ export class Plan {
     const values = Object.values(given).filter((value) => value != null).flat().join(", ");
     const short = values.length > 80 ? `${values.slice(0, 80)}…` : values;
     const line = make(error ? "p.fault" : "p", make("code", tool), ` ${joined(short, error)}`);
-    this.#steps.get(subtask)?.element.append(line);
+    const step = this.#steps.get(subtask)?.element;
+    // Two measures of one statement ask for the same table.
+    if (step && ![...step.children].some((shown) => shown.textContent === line.textContent)) step.append(line);
   }
 
   on_subtask_finished({ outcome: { subtask, gaps, findings } }) {
