@@ -38,9 +38,6 @@ Revenue in {Y1} was {a.revenue.1} for {A} and {b.revenue.1} for {B}.
 {A}'s {Y1} net income ({a.net_income.1}) gave it a net margin of {a.net_margin.1}.
 For {Y1}, {A} earned {a.eps.1} per share, versus {a.eps.0} a year earlier.
 According to its 10-K, {A}, an S&P 500 member for 12 years, had {Y0} revenue of {a.revenue.0}.
-"""  # noqa: E501
-# Written before the check was first measured, and not looked at while it was tuned.
-HELD_BACK = """
 With {a.revenue.1} of sales in {Y1}, {A} remains a sizeable business.
 {A} finished {Y1} with a current ratio of {a.current_ratio.1}; a year before, it had been {a.current_ratio.0}.
 The top line at {A} {a.revenue.verb} by {a.revenue.size} in {Y1}, landing at {a.revenue.1}.
@@ -57,6 +54,25 @@ The answer is {a.eps.1}: that was {A}'s diluted EPS in {Y1}.
 In {Y0} {A}'s FCF stood at {a.free_cash_flow.0}; by {Y1} the figure was {a.free_cash_flow.1}.
 ### {Y1} results\\n\\n{A} recorded turnover of {a.revenue.1}. That left the company with earnings of {a.net_income.1}.
 Compared with {B}'s {b.net_margin.1}, {A} achieved a {a.net_margin.1} net margin in {Y1}.
+"""  # noqa: E501
+# Model-written, and not looked at while the check was tuned. Once one is, move them all up and write new ones.
+HELD_BACK = """
+{A} brought in revenue of {a.revenue.1} during {Y1}, and kept {a.net_income.1} as net income.
+At {A}, diluted EPS stood at {a.eps.1} for {Y1}, after {a.eps.0} for {Y0}.
+Sales at {A} {a.revenue.verb} {a.revenue.size} between {Y0} and {Y1}, ending at {a.revenue.1}.
+{A}'s net margin for {Y1} was {a.net_margin.1}; for {B} it was {b.net_margin.1}.
+In {Y1}, free cash flow reached {a.free_cash_flow.1} at {A} and {b.free_cash_flow.1} at {B}.
+On {a.day}, {A}'s stock closed at {a.close}.
+**Key figures for {A} ({Y1})**\\n\\n* Sales: {a.revenue.1}\\n* Free cash flow: {a.free_cash_flow.1}\\n* Current ratio: {a.current_ratio.1}
+| Measure | {A} | {B} |\\n|---|---|---|\\n| Net income, {Y1} | {a.net_income.1} | {b.net_income.1} |\\n| EPS, {Y1} | {a.eps.1} | {b.eps.1} |
+Based on the latest statements, {A} had a net income of {a.net_income.1} in {Y1}, which is a net margin of {a.net_margin.1}.
+{A} reported {a.revenue.0} in revenue for {Y0} and {a.revenue.1} for {Y1}.
+Liquidity matters too: {A}'s current ratio moved from {a.current_ratio.0} ({Y0}) to {a.current_ratio.1} ({Y1}).
+{B} earned {b.net_income.1} in {Y1}. {A}, by contrast, earned {a.net_income.1}.
+Year over year, {A}'s revenue was {a.revenue.way} {a.revenue.size} in {Y1}.
+{A}'s {Y1} free cash flow of {a.free_cash_flow.1} came on sales of {a.revenue.1}.
+## {A} in {Y1}\\n\\nRevenue came to {a.revenue.1}. Net income was {a.net_income.1}, or {a.eps.1} a share.
+Of the two, {A} had {Y1} revenue of {a.revenue.1}, next to {B}'s {b.revenue.1}.
 """  # noqa: E501
 NAMES = ["Orvan Steel", "Pellam Foods", "Quillon Labs", "Tessary Air", "Vantor Energy", "Wexley Bank", "Zanbar Toys"]
 SIZES = {

@@ -17,6 +17,7 @@ _CLAUSE_END = r"[,;—]|\s[-–]\s|\b(?:and|but|while|whereas|with|which|as(?! o
 _ATTACHED = r"[\s)]*(\(|(?:in|for|of|on|at|by|during|as of)\b)?(?:\s|\b(?:the|its|fiscal|year|end|of|in|for|total)\b)*"
 _LISTED = r"\s*(?:,|,? ?and|versus|vs\.?|against|compared (?:with|to)|/)\s*"
 _EARLIER = r"(?i)\b(?:(?:year|quarter) (?:earlier|before|ago)|(?:prior|previous|preceding)[ -]|previously)"
+_OPENS_EARLIER = r"(?<![\w%,)] )\b(?:a|one|the) (?:year|quarter) (?:earlier|before|ago)$"  # and a comma follows
 _TRAILING = r" +(?:(?i:year[- ]\w+[- ]year|yoy|annual|§+) )?(\w+)"
 # Where a clause names what it measures: "its backlog was $5", "$5 in backlog", "a 5% share".
 _SUBJECT = r"(?i)([a-z]+)[\s§]*(?:\b(?:was|were|is|are|of|reached|totall?ed|stood at|came to|rose|fell|grew)|:)\s+$"
@@ -124,7 +125,8 @@ class Reading:
             base = base and (len(amounts) > 1 or before.lower().startswith("from"))
             claim = Claim(figure, sentence, (start, end), before, after, heads, base)
             claim.direction = None if figure.day else self._direction(claim)
-            claim.earlier = not claim.direction and bool(re.search(_EARLIER, before + after))
+            opened = follows(_OPENS_EARLIER, self.text, start)
+            claim.earlier = not claim.direction and bool(opened or re.search(_EARLIER, before + after))
             claims.append(claim)
         for claim in claims:
             for about in ABOUT:
@@ -170,10 +172,12 @@ class Reading:
             head = self.terms_in((claim.clause[0], figure.start), kind)[-1:]
             tail = [term for term in self.terms_in((figure.end, claim.clause[1]), kind) if not term.aside][:1]
             joint = tail and re.fullmatch(_ATTACHED, self.bare[figure.end : tail[0].start].replace("§", ""))
+            # In "$9 of revenue into $2 of profit", the words before a figure belong to the one before it.
+            taken = head and self.bare[claim.clause[0] : head[0].start] in (" of ", " in ")
             attached = (
                 joint
                 and (joint[1] or about != "entity")
-                and not (head and (kind == "hint" or (kind == "measure" and joint[1])))
+                and not (head and not taken and (kind == "hint" or (kind == "measure" and joint[1])))
             )
             for term in tail if attached else head or tail:
                 # A hint is vague, so the measures that the sentence names outright remain possible.

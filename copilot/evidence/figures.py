@@ -60,7 +60,8 @@ _DATES = (
 # Links, citation tags, list numbers, tickers, times of day and the names of filings.
 _NO_FIGURES = (
     rf"(?m)!\[[^\]\n]*\]\([^)\n]*\)|(?<=\])\([^)\s]*\)|https?://[^\s)>|]+|\[\^?\w?\d+(?:[,:–-] ?\w?\d+)*\]|^{LIST_MARK}"
-    r"|^#+ \d+(?:\.\d+)*\.? |\b\d+\.[A-Z]{1,3}\b|\b\d\d?:\d\d(?::\d\d)?\b|(?<![$\d.])\b10[KQ]\b"
+    r"|^#+ \d\d?(?:\.\d+)*\.? (?!(?i:[mb]illion|trillion|percent))"
+    r"|\b\d+\.[A-Z]{1,3}\b|\b\d\d?:\d\d(?::\d\d)?\b|(?<![$\d.])\b10[KQ]\b"
     r"|\b(?i:pages?|pp?\.|items?|notes?|sections?|tables?|exhibits?|chapters?|slides?) \d+(?:[.–-]\d+)?(?![\d,.]*%)\b"
 )
 # A whole number without a unit is a name, a rank or a length of time where these stand before or after it.
