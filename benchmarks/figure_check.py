@@ -54,9 +54,6 @@ The answer is {a.eps.1}: that was {A}'s diluted EPS in {Y1}.
 In {Y0} {A}'s FCF stood at {a.free_cash_flow.0}; by {Y1} the figure was {a.free_cash_flow.1}.
 ### {Y1} results\\n\\n{A} recorded turnover of {a.revenue.1}. That left the company with earnings of {a.net_income.1}.
 Compared with {B}'s {b.net_margin.1}, {A} achieved a {a.net_margin.1} net margin in {Y1}.
-"""  # noqa: E501
-# Model-written, and not looked at while the check was tuned. Once one is, move them all up and write new ones.
-HELD_BACK = """
 {A} brought in revenue of {a.revenue.1} during {Y1}, and kept {a.net_income.1} as net income.
 At {A}, diluted EPS stood at {a.eps.1} for {Y1}, after {a.eps.0} for {Y0}.
 Sales at {A} {a.revenue.verb} {a.revenue.size} between {Y0} and {Y1}, ending at {a.revenue.1}.
@@ -73,6 +70,33 @@ Year over year, {A}'s revenue was {a.revenue.way} {a.revenue.size} in {Y1}.
 {A}'s {Y1} free cash flow of {a.free_cash_flow.1} came on sales of {a.revenue.1}.
 ## {A} in {Y1}\\n\\nRevenue came to {a.revenue.1}. Net income was {a.net_income.1}, or {a.eps.1} a share.
 Of the two, {A} had {Y1} revenue of {a.revenue.1}, next to {B}'s {b.revenue.1}.
+"""  # noqa: E501
+# Model-written, and not looked at while the check was tuned. Once one is, move them all up and write new ones.
+HELD_BACK = """
+{A} took in {a.revenue.1} in sales in {Y1}, leaving net income at {a.net_income.1}.
+{A}'s EPS was {a.eps.0} in {Y0}, then {a.eps.1} in {Y1}.
+According to the data, the revenue of {A} for {Y1} is {a.revenue.1}.
+The net margin of {A} in {Y1} was {a.net_margin.1}, whereas that of {B} was {b.net_margin.1}.
+{A} ended {Y1} with free cash flow of {a.free_cash_flow.1}, versus {a.free_cash_flow.0} in {Y0}.
+The closing price of {A} on {a.day} was {a.close}.
+{A} ({Y1}): revenue {a.revenue.1}; net income {a.net_income.1}; free cash flow {a.free_cash_flow.1}.
+| Year | {A} revenue | {A} net income |\\n|---|---|---|\\n| {Y0} | {a.revenue.0} | {a.net_income.0} |\\n| {Y1} | {a.revenue.1} | {a.net_income.1} |
+In {Y1}, {A}'s revenue {a.revenue.verb} by {a.revenue.size}, reaching {a.revenue.1}.
+{A} reported a net margin of {a.net_margin.1} for {Y1}, compared to {a.net_margin.0} in the previous year.
+For {Y1}, {A}'s current ratio is {a.current_ratio.1} and its net margin is {a.net_margin.1}.
+Net income: {A} {a.net_income.1}, {B} {b.net_income.1} (both {Y1}).
+{A}'s revenue totalled {a.revenue.1} in {Y1}. This compares with {a.revenue.0} in {Y0}.
+{A} saw its net income reach {a.net_income.1} in {Y1}, with EPS of {a.eps.1}.
+During {Y1}, {A} produced {a.free_cash_flow.1} of free cash flow from {a.revenue.1} of revenue.
+Here is how {Y1} looked for {A}:\\n\\n1. Revenue was {a.revenue.1}.\\n2. Net income was {a.net_income.1}.\\n3. The net margin was {a.net_margin.1}.
+{A} and {B} reported {Y1} EPS of {a.eps.1} and {b.eps.1}.
+At {a.revenue.1}, {A}'s {Y1} revenue was {a.revenue.way} {a.revenue.size} on the year.
+Revenue growth at {A} came to {a.revenue.g} in {Y1}; at {B}, {b.revenue.g}.
+While {A} had a current ratio of {a.current_ratio.1} in {Y1}, {B} had one of {b.current_ratio.1}.
+{A}'s net income for the year {Y1} amounted to {a.net_income.1}, and for {Y0} to {a.net_income.0}.
+As of {a.day}, the last close for {A} was {a.close} per share.
+**Profitability.** {A} had a {a.net_margin.1} net margin in {Y1}, on {a.revenue.1} in revenue.
+From {Y0} to {Y1}, {A}'s sales went from {a.revenue.0} to {a.revenue.1}.
 """  # noqa: E501
 NAMES = ["Orvan Steel", "Pellam Foods", "Quillon Labs", "Tessary Air", "Vantor Energy", "Wexley Bank", "Zanbar Toys"]
 SIZES = {
@@ -197,7 +221,7 @@ def seconds_for(size: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--answers", type=int, default=720)
+    parser.add_argument("--answers", type=int, default=600)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--show", action="store_true", help="print each mistake on the tuned phrasings")
     options = parser.parse_args()

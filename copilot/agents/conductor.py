@@ -37,12 +37,14 @@ async def conduct(
     """
     stop = stop or run.services.termination or until_approved
     rounds: list[Assessment] = []
+    evidence: list[int] = []  # how many findings each draft was written from
     ordered: set[str] = set()
     while True:
         run.emit(events.Stage(name="reviewing"))
         known = findings()
         latest = await assess(run, draft, known, question)
         rounds.append(latest)
+        evidence.append(len(known))
         failure = latest.failure
         reported = _review(latest, len(rounds), failure)
         run.emit(events.Reviewed(review=reported))
@@ -60,7 +62,8 @@ async def conduct(
         repeated = any(draft.split() == earlier.draft.split() for earlier in rounds)
         if not draft.strip() or (repeated and len(findings()) == len(known)):
             break
-    best = max(reversed(rounds), key=_merit)
+    # A rewrite must earn its place, by a better review or by new data: a weak model's rewrites drift.
+    best, _ = max(zip(rounds, evidence, strict=True), key=lambda pair: (_merit(pair[0]), pair[1]))
     review = _review(best, len(rounds), failure)
     if review != reported:
         run.emit(events.Reviewed(review=review))

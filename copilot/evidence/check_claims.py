@@ -13,7 +13,10 @@ from copilot.evidence.figures import LIST_MARK, Written, read_figures, readable,
 Span = tuple[int, int]
 T = TypeVar("T", Term, Written)
 ABOUT = ("entity", "measure", "time", "quarter", "detail")
-_CLAUSE_END = r"[,;—]|\s[-–]\s|\b(?:and|but|while|whereas|with|which|as(?! of)|although|though|versus|vs|against)\b"
+_CLAUSE_END = (
+    r"[,;—]|\s[-–]\s|\b(?:and|but|while|whereas|with|which|although|though|versus|vs|against)\b"
+    r"|\bas\b(?! of| §+(?:[.;]|$| (?:in|for) §))"  # "as sales rose" opens a clause; "kept $5 as profit" does not
+)
 _ATTACHED = r"[\s)]*(\(|(?:in|for|of|on|at|by|during|as of)\b)?(?:\s|\b(?:the|its|fiscal|year|end|of|in|for|total)\b)*"
 _LISTED = r"\s*(?:,|,? ?and|versus|vs\.?|against|compared (?:with|to)|/)\s*"
 _EARLIER = r"(?i)\b(?:(?:year|quarter) (?:earlier|before|ago)|(?:prior|previous|preceding)[ -]|previously)"

@@ -109,7 +109,7 @@ def test_on_any_text_every_amount_is_listed_and_a_second_check_changes_nothing(t
 
 
 def test_seeded_corruptions_are_caught_and_right_figures_are_left_alone():
-    count = measure(TUNED, answers=68, seed=7)
+    count = measure(TUNED, answers=100, seed=7)
     kinds = ["digits", "scale", "sign", "company", "year"]
     assert all(count[kind] and count[f"{kind} caught"] == count[kind] for kind in kinds)
     assert count["right"] and not count["flagged"]
