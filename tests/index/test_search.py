@@ -25,6 +25,7 @@ def names(matches):
         ("2s10s", "fixedincome.government.yield_curve"),
         ("R&D spending", "equity.fundamental.income"),
         ("market capitalisation", "equity.fundamental.metrics"),
+        ("current account balance", "economy.balance_of_payments"),
         ("peers", "equity.compare.peers"),
         ("inflation in Turkey", "economy.cpi"),
         ("wood pellet plant capacity", "eia.densified_biomass.wood_pellet_plant_capacity"),

@@ -60,9 +60,15 @@ class QueryReader:
         query.shares = {stem: weight / sum(weights.values()) for stem, weight in weights.items()}
         found = {key: set(key.split()) for key in sorted(query.phrases & self._terms)}
         query.terms = {key: not any(stems < other for other in found.values()) for key, stems in found.items()}
-        unserved = (key for key, longest in query.terms.items() if longest and not self._is_served(key))
-        query.lacking = sum(query.shares[stem] for stem in {stem for key in unserved for stem in found[key]})
+        query.lacking = sum(query.shares[stem] for stem in sorted(self._lacking(query)))
         return query
+
+    def _lacking(self, query: Query) -> set[str]:
+        """Stems of the terms that no tool serves. "Current account balance" holds such a term only by accident."""
+        longest = {key: set(key.split()) for key, is_longest in query.terms.items() if is_longest}
+        served = {stem for key, stems in longest.items() if len(stems) > 1 and self._is_served(key) for stem in stems}
+        unserved = (stems for key, stems in longest.items() if not self._is_served(key) and served.isdisjoint(stems))
+        return {stem for stems in unserved for stem in stems}
 
     def _is_served(self, key: str) -> bool:
         return any(key in corpus.terms for corpus in self._corpora)
