@@ -9,7 +9,7 @@ from copilot.agents import wording
 from copilot.agents.companies import directory, identify
 from copilot.agents.directory import Directory
 from copilot.agents.measuring import measure_of
-from copilot.agents.need import Need
+from copilot.agents.need import Need, read_need
 from copilot.agents.previews import stems
 from copilot.agents.run import Run
 from copilot.agents.sheet_queries import answer, plan_of
@@ -185,6 +185,10 @@ def _is_about(run: Run, table: Table, question: str) -> bool:
 
 
 def settles(run: Run, question: str) -> bool:
+    """Whether the user's tables say whom the question is about, which a planner could only guess."""
+    listed = any(column_for(table, "ticker_columns") for table in run.user_tables)
+    if listed and "own" in (need := read_need(question, [], run.today)).cues and not need.unexplained:
+        return True
     return any(_is_about(run, table, question) for table in run.user_tables)
 
 

@@ -73,6 +73,19 @@ def test_questions_on_holdings_are_worked_out_over_all_lots(ask, question, key, 
     assert stated(ask(question, HOLDINGS))[key] == pytest.approx(value)
 
 
+def test_companies_that_a_planner_dreams_up_are_not_taken_for_the_portfolio(ask):
+    plan = {"companies": [{"name": "Cinderfall Oil", "ticker": "CNDF"}], "subtasks": []}
+    answer = ask("Which of my holdings has the worst margin?", HOLDINGS, roles={"planner": plan})
+    assert "Bramblegate" in answer.answer and "Cinderfall" not in answer.answer
+
+
+def test_a_small_model_gets_the_web_where_no_tool_serves(ask, monkeypatch):
+    page = {"title": "Port strike", "url": "https://news.example/s", "snippet": "The port strike ended after 12 days."}
+    with search_server(monkeypatch, [page]):
+        answer = ask("How did the port strike end?", sample=False)
+    assert answer.status == "answered" and [source.url for source in answer.sources] == [page["url"]]
+
+
 def test_a_sum_that_lacks_a_holding_or_mixes_currencies_is_not_called_the_portfolio(ask):
     answer = ask("What is my portfolio worth?", "Ticker,Shares\nZPHM,1\nQLLS,1\nNOSUCH,3\n")
     assert answer.status == "partial" and "NOSUCH" in answer.gaps[0] and "portfolio value" not in answer.answer
