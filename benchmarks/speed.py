@@ -9,6 +9,7 @@ worker, so only recordings show the true cold start and memory.
 """
 
 import argparse
+import re
 import resource
 import shutil
 import statistics
@@ -28,6 +29,7 @@ from benchmarks import speed_cases
 from benchmarks.reference import command_map_seconds
 from benchmarks.speed_cases import answered
 from copilot import Copilot
+from copilot.models import Request
 from copilot.testing import SCRIPT, instant_model
 from tests.support.model_server import ModelServer
 from tools_index import ToolIndex
@@ -62,6 +64,12 @@ class Figure:
         return f"{'met' if self.met else 'MISSED':<7}{self.name:<36}{value:>9}  ({target})  {self.detail}".rstrip()
 
 
+def _plan(request: Request) -> dict[str, object]:
+    """A step for each sentence, each after the one before, as a real model plans the chain."""
+    sentences = re.split(r"(?<=[.?]) (?=[A-Z])", request.messages[-1][1].splitlines()[-1])
+    return speed_cases.plan_of([(text, [number] * bool(number), "") for number, text in enumerate(sentences)])
+
+
 @contextmanager
 def new_home() -> Iterator[Path]:
     """With the tool index, and no cached data."""
@@ -81,7 +89,7 @@ def copilot_for(options: Options, **model: object) -> Iterator[Copilot]:
 def asking(options: Options, question: str) -> Iterator[subprocess.Popen]:
     """The command in a new process, with an instant model behind a loopback server."""
     market = ["--recordings", options.recordings] if options.recordings else ["--sample"]
-    with new_home() as home, ModelServer(SCRIPT) as server:
+    with new_home() as home, ModelServer(SCRIPT | {"planner": _plan}) as server:
         flags = [*market, "--home", home, "--base-url", server.url, "--profile", "small"]
         command = [sys.executable, "-m", "copilot", "ask", question, *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
@@ -91,7 +99,9 @@ def asking(options: Options, question: str) -> Iterator[subprocess.Popen]:
 
 
 def calls(options: Options) -> Iterator[Figure]:
-    model = {"base_url": options.base_url} if options.base_url else {"model": instant_model(profile="small")}
+    model = (
+        {"base_url": options.base_url} if options.base_url else {"model": instant_model(profile="small", planner=_plan)}
+    )
     with copilot_for(options, **model) as copilot:
         chain, lookup = (answered(copilot.ask(question)).usage for question in (options.chain, options.lookup))
     yield Figure("Model calls, chain", chain.model_calls, 6)
@@ -129,7 +139,7 @@ def _timed(work: Callable[[], object]) -> tuple[float, float]:
 
 def overhead(options: Options) -> Iterator[Figure]:
     """A whole run's time, with its planning, writing, checking and saving, over its subtasks."""
-    with copilot_for(options, model=instant_model(profile="small")) as copilot:
+    with copilot_for(options, model=instant_model(profile="small", planner=_plan)) as copilot:
         for name, question in {"look-up": options.lookup, "chain": options.chain}.items():
             subtasks = len(answered(copilot.ask(question)).subtasks)
             began = time.process_time()

@@ -36,7 +36,8 @@ def answered(answer: Answer) -> Answer:
     return answer
 
 
-def _planner(steps: list[tuple[str, list[int], str]]) -> dict[str, Any]:
+def plan_of(steps: list[tuple[str, list[int], str]]) -> dict[str, Any]:
+    """The planner's reply, from each step's question, dependencies and keyword."""
     subtasks = [
         {"id": number, "question": question, "depends_on": needs, "keywords": [keyword]}
         for number, (question, needs, keyword) in enumerate(steps, 1)
@@ -61,7 +62,7 @@ def _gauge_reader(request: Request) -> dict[str, Any]:
 
 def uneven_graph(home: Path, latency: float) -> tuple[float, float, float]:
     """Seconds of a whole warm run, of its longest chain of model calls, and of a scheduler that works in waves."""
-    plan = _planner([(f"Read gauge {number}", needs, "gauge level") for number, (needs, _) in GRAPH.items()])
+    plan = plan_of([(f"Read gauge {number}", needs, "gauge level") for number, (needs, _) in GRAPH.items()])
     model = instant_model(latency, planner=plan, agent=_gauge_reader)
     with Copilot(home=home, sample=True, model=model, extra_tools=[gauge]) as copilot:
         answered(copilot.ask("Read the gauges"))
@@ -103,7 +104,7 @@ def many_subtasks(home: Path, count: int) -> Iterator[Ask]:
     cases = itertools.product(range(2025, 2020, -1), ["revenue", "total assets"], COMPANIES)
     steps = [(f"What was the {measure} of {symbol} in FY{year}?", [], measure) for year, measure, symbol in cases]
     profile = replace(PROFILES["large"], max_subtasks=count)
-    model = ScriptedModel(SCRIPT | {"planner": _planner(steps[:count])}, profile=profile)
+    model = ScriptedModel(SCRIPT | {"planner": plan_of(steps[:count])}, profile=profile)
 
     def ask() -> Answer:
         answer = answered(copilot.ask("Survey the field"))

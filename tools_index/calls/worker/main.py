@@ -47,6 +47,7 @@ def main() -> None:
     wire = Wire(replay.start(folder) if settings["offline"] else None)
     extension = Extension(settings["extension"])
     after_import("_strptime", _remember_dates)
+    after_import("pydantic.main", _build_models_on_use)
     # Nearly all that loading allocates lives to the end, so collecting garbage meanwhile is wasted time.
     gc.disable()
     with suppress(Exception):  # the first call tries again, and reports it
@@ -66,6 +67,11 @@ def _remember_dates(module: Any) -> None:
     """For one statement the SEC provider parses the same few dates 200,000 times, which is half of its time."""
     for name in {"_strptime_datetime", "_strptime_datetime_datetime"} & vars(module).keys():  # by Python's version
         setattr(module, name, lru_cache(maxsize=8192)(getattr(module, name)))
+
+
+def _build_models_on_use(module: Any) -> None:
+    """A provider defines hundreds of models, and a call uses two."""
+    module.BaseModel.model_config["defer_build"] = True
 
 
 def _answer(
