@@ -170,7 +170,10 @@ def main() -> None:
             if not asked:
                 parser.error(f"the needs in {file} have no questions for the planner")
             needs = asked = random.Random(0).sample(asked, min(options.count, len(asked)))
-            compare(f"{file.name}, planner's keywords", asyncio.run(planned(asked, options.base_url)))
+            plans = asyncio.run(planned(asked, options.base_url))
+            compare(f"{file.name}, planner's keywords", plans)
+            both = [need | {"keywords": [*need["keywords"], need["question"]]} for need in plans]
+            compare(f"{file.name}, those and the question", both)
         compare(f"{file.name}, its keywords", needs)
         if asked:
             compare(f"{file.name}, whole questions", [need | {"keywords": [need["question"]]} for need in asked])
