@@ -104,7 +104,8 @@ def test_from_a_git_url_a_first_question_builds_the_index_and_leaves_the_users_o
     assert state() == before
 
 
-def test_no_dependency_has_an_upper_bound_that_could_downgrade_what_a_user_has():
+def test_no_upper_bound_could_downgrade_a_users_openbb_or_what_it_needs():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     wanted = map(Requirement, [*project["dependencies"], *project["optional-dependencies"]["graph"]])
-    assert {bound.operator for requirement in wanted for bound in requirement.specifier} == {">="}
+    capped = {requirement.name for requirement in wanted for bound in requirement.specifier if bound.operator != ">="}
+    assert capped <= {"tokenizers"}  # which no part of OpenBB needs
