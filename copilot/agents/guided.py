@@ -1,6 +1,7 @@
 """The subtask agent for a small model: one action at a time, from choices that code has narrowed."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,9 +14,8 @@ from copilot.evidence.periods import When
 from copilot.evidence.tables import Table
 from copilot.evidence.vocabulary import datasets
 from tools_index.schemas import strict_schema
-from tools_index.spec import Tool, ToolError
+from tools_index.spec import Parameter, Tool, ToolError
 
-DATES = ("start_date", "end_date", "date")
 COLUMNS_OFFERED = 6
 
 
@@ -87,11 +87,37 @@ class Guided(Explorer):
     def _open_arguments(self, tool: Tool) -> dict[str, Any]:
         """Code knows the company and the dates, so the model is not given the chance to mistype them."""
         schema = strict_schema(tool, self.index.usable(tool), max_parameters=4, max_description=0)
-        optional = {
-            name for name in (*DATES, "limit") if name in tool.parameters and not tool.parameters[name].required
+        known = self._known_arguments(tool)
+        kept = {
+            n: kind for n, kind in schema["properties"].items() if n not in known and self._is_open(tool.parameters[n])
         }
-        known = self._known_arguments(tool).keys() | optional
-        return schema | {"properties": {name: kind for name, kind in schema["properties"].items() if name not in known}}
+        return schema | {"properties": kept}
+
+    def _is_open(self, parameter: Parameter) -> bool:
+        """It fills any optional text with whatever word is at hand, and any number with one of its own."""
+        if parameter.required or parameter.choices:
+            return True
+        if parameter.type == "string":
+            return parameter.name in ("query", "symbol") and not self.entities
+        return (
+            parameter.type in ("integer", "number")
+            and parameter.name != "limit"
+            and bool(re.search(r"\d", self.need.text))
+        )
+
+    def _named_choices(self, tool: Tool) -> dict[str, str]:
+        """Arguments that the subtask spells out, such as a country."""
+        named = {}
+        for name, parameter in tool.parameters.items():
+            said = [
+                choice
+                for choice in map(str, parameter.choices)
+                if len(choice) > 3 and set() < stems(choice) <= self._asked
+            ]
+            places = [word.lower() for word in self.need.unexplained if word.istitle()]
+            if said or (name == "country" and places and not parameter.choices):
+                named[name] = max(said, key=len) if said else "_".join(places)
+        return named
 
     def _known_arguments(self, tool: Tool) -> dict[str, Any]:
         known: dict[str, Any] = {"symbol": [entity.symbol for entity in self.entities]} if self.entities else {}
@@ -99,7 +125,11 @@ class Guided(Explorer):
             start, end = window[0].isoformat(), min(window[1], self.run.today).isoformat()
             known |= {"start_date": start, "end_date": end} if "start_date" in tool.parameters else {"date": end}
         prices = {name: "prices" for name, parameter in tool.parameters.items() if parameter.type == "table"}
-        return {name: value for name, value in (known | prices).items() if name in tool.parameters}
+        return {
+            name: value
+            for name, value in (self._named_choices(tool) | known | prices).items()
+            if name in tool.parameters
+        }
 
     def _pick(self) -> Pick:
         """Which rows the subtask's own words ask for."""
@@ -130,6 +160,7 @@ class Guided(Explorer):
         if table is None or not set(action.columns) <= set(table.columns):
             return await super()._read(action)
         if statement_of(table) and self.entities:
+            action.columns = action.columns[:1]
             await self._look_up(replace(self.need, measures=[described(table, action.columns[0])]), self.entities)
         else:
             narrow = "symbol" in table.columns and len(self.entities) == 1 and not self._entity(table).symbol

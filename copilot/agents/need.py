@@ -101,6 +101,8 @@ def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     for _, end in superlatives.values():
         rest = blank(rest, *nth.span()) if (nth := NTH.search(text[:end])) else rest
     need.unexplained = [word for word in WORD.findall(re.sub(r"['’]\w*", "", rest)) if not _is_filler(word)]
+    # In "open interest" or "high yield" the first word is part of another term.
+    hinted = [hint for hint in hinted if hint.measure.name == "price" or not _runs_on(rest, hint.end)]
     need.qualified = [phrase for mention in named if (phrase := _qualified(text, rest, mention))]
     chosen = _divided(text, named) or named or ([] if need.unexplained else _strongest(hinted, need))
     need.measures = list({mention.measure.name: mention.measure for mention in chosen}.values())
@@ -154,6 +156,11 @@ def _take(text: str, table: str) -> tuple[dict[str, tuple[int, int]], str]:
 
 def _is_filler(word: str) -> bool:
     return word.lower() in wording.words("filler") or bool(re.fullmatch(rf"(?i){COUNT}", word))
+
+
+def _runs_on(text: str, position: int) -> bool:
+    following = re.match(r" ([a-z]+)", text[position:])
+    return bool(following and not _is_filler(following[1]))
 
 
 def _strongest(hinted: list[Mention], need: Need) -> list[Mention]:
@@ -229,6 +236,7 @@ def _ranking(
     beside = [m for m in hinted if m.measure.name != "price" and (0 <= m.start - end <= 1 or 0 <= start - m.end <= 5)]
     nearest = sorted(chosen, key=lambda m: m.start - end if m.start >= end else 2 * (start - m.end))
     of_size = re.match(r"(?i)larg|big|small|top|lead", text[start:]) is not None
+    of_size = of_size and not _runs_on(text, end)
     of_peer = peers is not None and (0 <= peers[0] - end <= 30 and not any(end <= m.start < peers[0] for m in chosen))
     if by:
         measure = by[0].measure

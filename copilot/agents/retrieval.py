@@ -15,7 +15,10 @@ async def retrieve(run: Run, subtask: Subtask, keywords: Sequence[str]) -> list[
         matches = [Match(index.get(name), 1.0) for name in subtask.only_tools]
     else:
         cap = settings.max_tools + len(subtask.avoid_tools)
-        matches = await asyncio.to_thread(index.select, list(keywords), settings.threshold, cap)
+        # A small planner's keywords often drop the word that matters. A larger one's are better alone.
+        loose = (await run.services.models.planner()).profile.loose_reading
+        phrases = [*keywords, *[subtask.question] * loose]
+        matches = await asyncio.to_thread(index.select, phrases, settings.threshold, cap)
     matches = [match for match in matches if match.name not in subtask.avoid_tools]
     run.emit(ToolsRetrieved(subtask=subtask.id, keywords=list(keywords), scores={m.name: m.score for m in matches}))
     return matches

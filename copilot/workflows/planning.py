@@ -78,7 +78,11 @@ async def _companies(run: Run, question: str, proposal: Plan, *, trusted: bool) 
         return Named()
     named = await identify(run, question, proposed)
     implied = [name for name in proposed if name.lower() not in question.lower()]
-    if implied and not named.unknown and (trusted or (need.of_company and not (named.companies or run.companies))):
+    if (
+        implied
+        and not named.unknown
+        and (trusted or ((need.of_company or need.hints) and not (named.companies or run.companies)))
+    ):
         # A company that the question only describes: the model names it, and the list of companies confirms it.
         found = await identify(run, ", ".join(f"{name}'s" for name in implied), proposed)
         listed = [company for company in found.companies if company.name != company.symbol]

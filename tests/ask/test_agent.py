@@ -111,3 +111,11 @@ def test_a_tool_that_lacks_its_key_is_not_offered_and_the_key_is_named(analyst, 
     assert "set FRED_API_KEY" in answer.gaps[0]
     keyed = answer.gaps[0].split(" may have this data")[0].split()[-1]
     assert keyed not in answer.subtasks[0].tools and keyed not in prompts(model, "agent")[0]
+
+
+async def test_code_fills_in_the_country_that_a_small_model_would_leave_out(analyst, recordings):
+    question = "What is the unemployment rate in Portugal?"
+    model = guided(question, call("economy.unemployment", country=None))
+    copilot = analyst(model=model, recordings=recordings, tools=["economy.unemployment"], threshold=0)
+    calls = [event.arguments async for event in copilot.stream(question) if event.type == "tool_called"]
+    assert calls == [{"country": "portugal"}]

@@ -47,6 +47,10 @@ def test_the_opposite_of_a_measure_is_not_that_measure():
     assert read("Acme's non-operating income").measures == []
 
 
+def test_a_word_within_another_term_suggests_no_measure():
+    assert not read("Which ACME option has the largest open interest?").has_subject
+
+
 @pytest.mark.parametrize(
     ("text", "ranking"),
     [
