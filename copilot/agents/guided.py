@@ -11,6 +11,7 @@ from copilot.agents.explorer import Explorer
 from copilot.agents.previews import preview, stems
 from copilot.evidence.extract import NAMING, Pick, described, is_numeric, statement_of, words_of
 from copilot.evidence.periods import When
+from copilot.evidence.sql import QueryError
 from copilot.evidence.tables import Table
 from copilot.evidence.vocabulary import datasets
 from tools_index.schemas import strict_schema
@@ -168,6 +169,14 @@ class Guided(Explorer):
             await super()._read(action.model_copy(update={"where": where}))
         self._doubt(table, action.columns)
         return None
+
+    async def _sql(self, action: actions.Sql) -> None:
+        """It invents filters. The result would be traced, and still not what was asked for."""
+        filters = re.split(r"(?i)\bwhere\b", action.query, maxsplit=1)[1:]
+        for text, number in re.findall(r"'([^']*)'|\b(\d{2,})\b", "".join(filters)):
+            if (words := stems(text or number)) and not words & stems(self.run.question.replace(",", "")):
+                raise QueryError(f"The query filters by {text or number}, which the question does not mention.")
+        await super()._sql(action)
 
     def _doubt(self, table: Table, columns: list[str]) -> None:
         """It reads something whatever is asked, so what it read counts as the answer only where the words agree."""

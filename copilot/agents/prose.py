@@ -49,7 +49,7 @@ async def document_quotes(
     run: Run, query: str, limit: int = PASSAGES, *, naming: str = "", skip: Collection[str] = ()
 ) -> list[tuple[Chunk, str]]:
     """The relevant chunks of the user's documents with their quotes, best first, but for quotes in `skip`."""
-    library = await run.library()
+    library = await run.documents()
 
     def search() -> list[tuple[Chunk, str]]:
         chunks = library.search(query, limit + len(skip), naming=naming) if library else []

@@ -43,7 +43,7 @@ class Run:
         self.budget = budget
         self.emit = emit
         self.folder: Path = settings.home / "runs" / self.id
-        self.library = Once(lambda: services.open_library(settings))
+        self.documents = Once(lambda: services.open_library(settings))
         self.tables: dict[str, Table] = {}
         self.subtasks: dict[int, Subtask] = {}
         self.outcomes: dict[int, Outcome] = {}

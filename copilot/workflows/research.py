@@ -57,7 +57,7 @@ async def research(run: Run, max_questions: int = QUESTIONS, length: int = LENGT
         if not isinstance(value, int) or not 1 <= value <= most:
             raise UsageError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
     need_of(run, run.question, [])  # refuses an impossible date
-    await run.library()  # a folder that cannot be read is the run's error, not one question's gap
+    await run.documents()  # a folder that cannot be read is the run's error, not one question's gap
     run.emit(Stage(name="solving"))
     graph, journal = Graph(run, gather), Journal.of(run)
     if not run.subtasks:

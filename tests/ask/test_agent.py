@@ -1,5 +1,7 @@
 """The subtask agent's own loop, for needs that the vocabulary does not name."""
 
+from pytest import approx
+
 from copilot.testing import instant_model
 from tests.support.answers import call, cell, plan, prompts, read, stated, turn
 
@@ -119,3 +121,12 @@ async def test_code_fills_in_the_country_that_a_small_model_would_leave_out(anal
     copilot = analyst(model=model, recordings=recordings, tools=["economy.unemployment"], threshold=0)
     calls = [event.arguments async for event in copilot.stream(question) if event.type == "tool_called"]
     assert calls == [{"country": "portugal"}]
+
+
+def test_a_filter_that_a_small_model_invents_is_refused(analyst, tmp_path):
+    (tmp_path / "orders.csv").write_text("day,income,units\n2024-01-05,90,3\n2025-01-05,10,7\n")
+    question, query = "What is the geometric mean of units in my file?", "SELECT geomean(units) AS typical FROM t1"
+    model = guided(question, *({"action": "sql", "query": query + rest} for rest in (" WHERE day > '2025-01-01'", "")))
+    answer = analyst(model=model).ask(question, data=[tmp_path / "orders.csv"])
+    assert "which the question does not mention" in prompts(model, "agent")[1]
+    assert stated(answer) == [approx(21**0.5)]
