@@ -13,7 +13,7 @@ from copilot.errors import BadReply, BudgetSpent, ModelError
 from copilot.events import Notice
 from copilot.evidence.check import Checked, check, sentences, unsupported_names
 from copilot.evidence.facts import facts
-from copilot.evidence.findings import Finding
+from copilot.evidence.findings import Figure, Finding
 from copilot.evidence.sources import Passage, leaves
 from copilot.models import Request, estimate_tokens
 
@@ -111,9 +111,7 @@ def _supported(checked: Checked, findings: Sequence[Finding], question: str) -> 
     kept, seen = [], set[int]()
     for start, end in sentences(checked.text):
         sentence = checked.text[start:end].strip()
-        bound = {
-            id(f.finding) for f in checked.figures if start <= f.start < end and f.finding and f.finding.unit != "text"
-        }
+        bound = {id(f.finding) for f in checked.figures if start <= f.start < end and _gives_value(f)}
         own = stems(sentence)
         quoted = len(own) > 1 and any(len(own & quote) >= SHARED_WORDS * len(own) for quote in quotes)
         finished = sentence.endswith((".", "!", "”", '"', ")"))
@@ -128,6 +126,13 @@ def _supported(checked: Checked, findings: Sequence[Finding], question: str) -> 
     return " ".join(kept)
 
 
+def _gives_value(figure: Figure) -> bool:
+    """Whether it is its finding's value, and not only the day of it."""
+    if figure.finding is None or figure.finding.unit == "text":
+        return False
+    return figure.finding.unit == "date" or not re.search(r"\d{4}-\d\d|[A-Z][a-z]{2}", figure.text)
+
+
 def _is_stated(finding: Finding, checked: Checked) -> bool:
     """With its value, its period and the names that go with it."""
     text = checked.text
@@ -137,7 +142,6 @@ def _is_stated(finding: Finding, checked: Checked) -> bool:
     if isinstance(finding.value, str) and finding.unit == "text":
         return finding.value.lower() in text.lower()
     figures = [figure for figure in checked.figures if figure.finding and figure.finding.source == finding.source]
-    amounts = [figure for figure in figures if not re.search(r"\d{4}-\d\d|[A-Z][a-z]{2}", figure.text)]
     period = finding.period
     if period.label.startswith("on ") and period.end:
         day = period.end
@@ -147,4 +151,4 @@ def _is_stated(finding: Finding, checked: Checked) -> bool:
     else:
         dated = not period.years or str(period.years[-1]) in text
     named = all(name in text for kind, name in finding.details.items() if kind != "rating")
-    return bool(amounts or (figures and finding.unit == "date")) and dated and named
+    return any(map(_gives_value, figures)) and dated and named
