@@ -151,7 +151,7 @@ class Guided(Explorer):
 
     async def _read_unasked(self, table: Table) -> None:
         await super()._read_unasked(table)
-        numbers = [column for column in table.columns if is_numeric(table, column) and column not in NAMING]
+        numbers = _numbers(table)
         column = self._sure(table.columns) or (numbers[0] if len(numbers) == 1 else None)
         if column and not self.outcome.findings:
             await self._read(actions.Read(action="read", table=table.id, columns=[column], rows=self._pick()))
@@ -182,6 +182,15 @@ class Guided(Explorer):
         """It reads something whatever is asked, so what it read counts as the answer only where the words agree."""
         description = self.index.get(table.info.tool).description if table.info.tool in self.index else ""
         read = stems(" ".join([table.info.tool, description[:200], *columns, *map(str, table.info.arguments.values())]))
-        if self.outcome.findings and len(self._asked & read) < len(self._asked - read) + bool(self._asked):
+        chosen_blindly = len(_numbers(table)) > 1 and not self._asked & stems(" ".join(columns))
+        if (
+            self.outcome.findings
+            and self._asked
+            and (chosen_blindly or len(self._asked & read) <= len(self._asked - read))
+        ):
             wanted, nearest = " ".join(self.need.unexplained), " and ".join(map(words_of, columns))
             self.outcome.gaps.append(f"Nothing is named “{wanted}” in the data; the nearest, {nearest}, is given.")
+
+
+def _numbers(table: Table) -> list[str]:
+    return [column for column in table.columns if is_numeric(table, column) and column not in NAMING]

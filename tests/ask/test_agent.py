@@ -130,3 +130,16 @@ def test_a_filter_that_a_small_model_invents_is_refused(analyst, tmp_path):
     answer = analyst(model=model).ask(question, data=[tmp_path / "orders.csv"])
     assert "which the question does not mention" in prompts(model, "agent")[1]
     assert stated(answer) == [approx(21**0.5)]
+
+
+def test_a_column_that_the_question_does_not_name_is_no_full_answer_however_apt_the_tool(analyst):
+    def robot_fleet(symbol: str) -> list[dict]:
+        """The factory robots that a company operates."""
+        return [{"welding": 40, "painting": 7}]
+
+    # The three statements are looked through first.
+    model = guided("How many factory robots does ZPHM operate?", call("robot_fleet"), read("t4", "painting"))
+    answer = analyst(model=model, extra_tools=[robot_fleet], threshold=0).ask(
+        "How many factory robots does ZPHM operate?"
+    )
+    assert (answer.status, stated(answer)) == ("partial", [7])
