@@ -67,7 +67,7 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
     if holdings.wants_worth(need) and entities and (own or need.shares_held):
         await holdings.value_positions(run, need, entities, own[0] if own else None, outcome)
     elif not in_columns and _readable(need, subtask, matches, loose=model.profile.loose_reading):
-        await _look_up(run, subtask, need, entities, earlier, outcome, named.gaps, from_documents)
+        await _look_up(run, subtask, need, entities, earlier, outcome, named, from_documents)
     elif not (from_documents and model.profile.loose_reading and not entities and not in_columns):
         if model.profile.loose_reading:
             # A small model would call a weak match, and read something irrelevant from it.
@@ -135,19 +135,19 @@ async def _look_up(
     entities: list[Entity],
     earlier: list[Outcome],
     outcome: Outcome,
-    unknown: list[str],
+    named: Named,
     from_documents: bool,
 ) -> None:
     if need.of_company and not entities:
         if not from_documents:
-            outcome.gaps += unknown or [f"“{subtask.question}” names no company. Give its name or ticker."]
+            outcome.gaps += named.gaps or [f"“{subtask.question}” names no company. Give its name or ticker."]
         return
     lists = [run.tables[name] for past in earlier for name in past.tables]
     peer_lists = [table for table in lists if table.info.tool == datasets()["peers"].tool and len(entities) > 1]
-    await Lookup(run, subtask, replace(need), outcome, [] if need.entities else peer_lists).serve(entities)
+    await Lookup(run, subtask, need, outcome, [] if need.entities else peer_lists).serve(entities)
     # A product, a region or an analyst's firm is no missing company.
     explained = " ".join([need.firm, *need.qualified])
-    outcome.gaps += [gap for gap in unknown if gap[1:].partition("”")[0] not in explained]
+    outcome.gaps += replace(named, unknown=[name for name in named.unknown if name not in explained]).gaps
     if outcome.findings:
         outcome.gaps += [f"No figure for “{phrase}” as such was found, only the whole." for phrase in need.qualified]
         ignored = [word for word in need.unexplained if word.islower() and word not in explained]
