@@ -41,11 +41,6 @@ class Pool:
         self._reaping = False
         self._closed = False
 
-    @property
-    def pids(self) -> list[int]:
-        with self._changed:
-            return [worker.pid for worker in self._workers]
-
     async def run(self, extension: str, message: dict[str, Any], deadline: float) -> tuple[dict[str, Any], bytes]:
         """Raises TimeoutError, EOFError where the worker died, or OSError where it could not start."""
         job = _Job(extension, message, deadline)
