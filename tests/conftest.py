@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tools_index import ToolIndex
+
 ROOT = Path(__file__).resolve().parent.parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -72,3 +74,16 @@ def built_index():
 def indexed_home(home, built_index):
     shutil.copytree(built_index, home / "index")
     return home
+
+
+@pytest.fixture(scope="session")
+def shared_home(built_index, tmp_path_factory):
+    """One home for many tests, so that what one fetched from the recordings the next finds cached."""
+    folder = tmp_path_factory.mktemp("shared")
+    shutil.copytree(built_index, folder / "index")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def index(shared_home):
+    return ToolIndex.load(home=shared_home)

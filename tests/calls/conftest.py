@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -8,19 +7,6 @@ from tools_index import ToolIndex
 from tools_index.calls import Executor, vendors
 
 ROOT = Path(__file__).resolve().parents[2]
-
-
-@pytest.fixture(scope="session")
-def shared_home(built_index, tmp_path_factory):
-    """One home for many tests, so that what one fetched from the recordings the next finds cached."""
-    folder = tmp_path_factory.mktemp("calls")
-    shutil.copytree(built_index, folder / "index")
-    return folder
-
-
-@pytest.fixture(scope="session")
-def index(shared_home):
-    return ToolIndex.load(home=shared_home)
 
 
 @pytest.fixture(scope="module")

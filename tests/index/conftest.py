@@ -1,6 +1,5 @@
 import copy
 import re
-import shutil
 import zlib
 
 import numpy as np
@@ -14,21 +13,9 @@ FEW = ("/equity/price/quote", "/equity/profile", "/economy/cpi", "/fixedincome/r
 
 
 @pytest.fixture(scope="session")
-def whole_home(built_index, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("whole")
-    shutil.copytree(built_index, folder / "index")
-    return folder
-
-
-@pytest.fixture(scope="session")
-def index(whole_home):
-    return ToolIndex.load(home=whole_home)
-
-
-@pytest.fixture(scope="session")
-def routes(whole_home):
+def routes(shared_home):
     """All that the scan of the installed OpenBB found."""
-    stored = IndexFile(whole_home, None, None).load(None, print)
+    stored = IndexFile(shared_home, None, None).load(None, print)
     return {route["path"]: route for route in stored.scan["routes"]}
 
 

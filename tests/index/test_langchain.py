@@ -13,8 +13,8 @@ from tools_index.agent_tools import function_name
 
 
 @pytest.fixture(scope="module")
-def market(whole_home):
-    return ToolIndex.load(home=whole_home, sample=True)
+def market(shared_home):
+    return ToolIndex.load(home=shared_home, sample=True)
 
 
 class Scripted(GenericFakeChatModel):

@@ -99,24 +99,24 @@ def test_threads_get_the_same_results(index):
         assert list(threads.map(index.rank, queries)) == list(map(index.rank, queries))
 
 
-def test_tools_and_providers_restrict_the_search(whole_home):
-    economy = ToolIndex.load(home=whole_home, tools=["economy"])
+def test_tools_and_providers_restrict_the_search(shared_home):
+    economy = ToolIndex.load(home=shared_home, tools=["economy"])
     assert all(name.startswith("economy.") for name in names(economy.rank("revenue")))
     assert economy.select("stock buybacks")[0].weak
-    filings = ToolIndex.load(home=whole_home, providers=["sec"])
+    filings = ToolIndex.load(home=shared_home, providers=["sec"])
     assert all("sec" in [p.name for p in match.tool.providers] for match in filings.select("revenue"))
     with pytest.raises(ToolError, match="Did you mean"):
-        ToolIndex.load(home=whole_home, tools=["equity.profil"])
+        ToolIndex.load(home=shared_home, tools=["equity.profil"])
 
 
-def test_your_own_tool_serves_what_openbb_lacks(whole_home):
+def test_your_own_tool_serves_what_openbb_lacks(shared_home):
     def call_text(symbol: str) -> str:
         """The transcript of a company's latest earnings call."""
 
     def kiln_load(site: str) -> float:
         """How full the brick kilns at one of our sites are."""
 
-    index = ToolIndex.load(home=whole_home, extra_tools=[call_text, kiln_load])
+    index = ToolIndex.load(home=shared_home, extra_tools=[call_text, kiln_load])
     for keywords, tool in (("earnings call transcript", "call_text"), ("brick kiln load", "kiln_load")):
         best = index.select(keywords)[0]
         assert (best.name, best.weak) == (tool, False)
