@@ -130,6 +130,11 @@ class Store:
 
 def _summary(folder: Path) -> RunSummary | None:
     try:
+        # Asked first: a new run's folder is there an instant before its database, which may appear as opening fails.
+        changed = datetime.fromtimestamp((folder / DATABASE).stat().st_mtime, UTC)
+    except OSError:
+        return None
+    try:
         with closing(open_to_read(folder)) as database:
             row = database.execute("SELECT started, status FROM run").fetchone()
         if row is None:
@@ -143,10 +148,8 @@ def _summary(folder: Path) -> RunSummary | None:
             status=row[1] or ("running" if _in_use(folder) else "interrupted"),
         )
     except (NewerFormat, sqlite3.Error, ValueError) as error:
-        try:
-            changed = datetime.fromtimestamp((folder / DATABASE).stat().st_mtime, UTC)
-        except OSError:
-            return None  # not a run, or deleted just now
+        if not folder.exists():
+            return None  # deleted just now
         cause = str(error).partition("\n")[0]
         return RunSummary(run_id=folder.name, started_at=changed, workflow=None, question=cause, status="unreadable")
 

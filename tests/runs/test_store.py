@@ -101,11 +101,24 @@ def test_a_live_run_is_refused_and_a_killed_one_keeps_every_event(home, tmp_path
 def test_concurrent_processes_lose_and_mix_nothing(home):
     store, processes = Store(home), [writer(home, prefix, 10) for prefix in "abc"]
     while any(process.poll() is None for process in processes):
-        assert all(run.status != "unreadable" for run in store.list(None))
+        assert [run.question for run in store.list(None) if run.status == "unreadable"] == []
     assert [process.communicate() and process.returncode for process in processes] == [0, 0, 0]
     assert len(store.list(None)) == 30
     for run in store.list(None):
         assert [event.text for event in store.load(run.run_id).events[1:]] == [f"{run.run_id} {n}" for n in range(20)]
+
+
+def test_a_run_that_begins_while_runs_are_listed_is_not_called_unreadable(home, monkeypatch):
+    (home / "runs" / "new").mkdir(parents=True)
+
+    def open_just_too_early(folder):
+        try:
+            return database.open_to_read(folder)
+        finally:
+            finished(home, "new")
+
+    monkeypatch.setattr("copilot.runs.store.open_to_read", open_just_too_early)
+    assert Store(home).list() == []
 
 
 @pytest.mark.parametrize("failing", ["table", "database"])
