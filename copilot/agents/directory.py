@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from copilot.agents import wording
 from copilot.evidence.findings import Entity
@@ -15,11 +15,11 @@ _SECURITY = re.compile(
     r"capital stock|american deposit|sponsored ad|ad[rs]s?\b|depositary|subordinate voting|registered shares).*"
 )
 _NOT_A_SHARE = re.compile(r"(?i)\b(warrants?|rights?|preferred|notes? due|debentures?|\d%)")
+_WORD = re.compile(r"[a-z0-9]+")
 DOMINANT = 8  # times the next company's market cap: beyond that, a shared name is no real doubt
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     symbol: str
     name: str
     size: float = 0.0  # market cap, where the list has it
@@ -33,20 +33,26 @@ class Listing:
 def short_name(listed: str) -> str:
     """ "Acme Tools Inc. Class A Common Stock" is "Acme Tools"."""
     words = _SECURITY.sub("", listed).replace(",", " ").split()
-    while len(words) > 1 and re.sub(r"\W", "", words[-1].lower()) in wording.words("legal_forms") | {""}:
+    while len(words) > 1 and _is_legal_form(words[-1]):
         words.pop()
     return " ".join(words).removesuffix(".com").removeprefix("The ")
 
 
+@lru_cache(maxsize=1024)
+def _is_legal_form(word: str) -> bool:
+    letters = re.sub(r"\W", "", word.lower())
+    return not letters or letters in wording.words("legal_forms")
+
+
 def name_words(name: str) -> tuple[str, ...]:
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
-    words = re.findall(r"[a-z0-9]+", plain.replace("'", ""))
-    return tuple(word for word in words if word not in wording.words("legal_forms"))
+    legal_forms = wording.words("legal_forms")
+    return tuple([word for word in _WORD.findall(plain.replace("'", "")) if word not in legal_forms])
 
 
 def ticker_key(symbol: str) -> str:
     """Vendors write one share class as X.B, X-B or X/B."""
-    return re.sub(r"[./]", "-", symbol.upper())
+    return symbol.upper().replace(".", "-").replace("/", "-")
 
 
 class Directory:
