@@ -75,8 +75,7 @@ async def test_closing_ends_calls_under_way_and_all_workers(executor, vendor, wo
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_busy_worker_ends_with_its_parent_and_leaves_no_scratch_folder(vendor, home, stop):
     vendor.statuses["free/ACME"] = ["hang"]
-    restore_ctrl_c = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    command = [sys.executable, "-c", restore_ctrl_c + HANGING_PROGRAM, home]
+    command = [sys.executable, "-c", HANGING_PROGRAM, home]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as parent:
         try:
             wait_until(lambda: vendor.asked)
