@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 from contextlib import closing
 
@@ -12,6 +14,26 @@ import pytest
 
 from copilot.testing import SCRIPT
 from tests.support.command import FIGURE, PROGRAM, QUESTION, child, is_gone, run
+
+# A signal that another thread takes interrupts no wait, just like one that comes an instant before the wait begins.
+UNNOTICED_CTRL_C = """
+import asyncio, signal, sys, threading, time
+from copilot.frontends.cli import stopping
+
+def press():
+    while sys._current_frames()[threading.main_thread().ident].f_code.co_name != "select":
+        time.sleep(0.01)
+    signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+async def work():
+    threading.Thread(target=press).start()
+    await asyncio.Event().wait()
+
+try:
+    stopping.run(work())
+except KeyboardInterrupt:
+    stopping.leave()
+"""
 
 
 @pytest.fixture
@@ -51,6 +73,10 @@ def test_ctrl_c_says_how_to_resume_and_resuming_repeats_no_finished_work(server,
     resumed = run("runs", "resume", run_id)
     assert resumed.status == 0 and FIGURE in resumed.out
     assert [request.role for request in server.requests].count("planner") == 1
+
+
+def test_ctrl_c_is_heard_while_a_run_waits_for_a_silent_model():
+    assert subprocess.run([sys.executable, "-c", UNNOTICED_CTRL_C], timeout=300).returncode == 130
 
 
 def test_sigterm_leaves_no_child_process_and_json_still_gets_its_object(server, writing, recordings):

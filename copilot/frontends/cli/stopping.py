@@ -8,7 +8,10 @@ import sys
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 T = TypeVar("T")
 
@@ -47,9 +50,24 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     import asyncio
 
     runner = asyncio.Runner()
-    result = runner.run(work)
+    with _woken_by_signals(runner.get_loop()):
+        result = runner.run(work)
     runner.close()
     return result
+
+
+@contextmanager
+def _woken_by_signals(loop: AbstractEventLoop) -> Iterator[None]:
+    """Otherwise a signal that comes just as the loop begins to wait is not handled until the model replies."""
+    if sys.platform == "win32":  # its loop is woken already
+        yield
+        return
+    # A loop that handles any signal wakes for all of them. This one has no other use.
+    loop.add_signal_handler(signal.SIGURG, lambda: None)
+    try:
+        yield
+    finally:
+        loop.remove_signal_handler(signal.SIGURG)
 
 
 def in_thread(work: Callable[[], T]) -> T:
