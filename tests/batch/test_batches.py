@@ -6,6 +6,8 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,6 +24,20 @@ from tests.support.postgres import PASSWORD, postgres_server
 
 CAPS = {"ZPHM": FIGURE, "KSTW": "$61.0 billion", "QLLS": "$820.0 billion", "TRNH": "$265.0 billion"}
 ASK = ["--question", "What is the market cap of {company}?", "--sample"]
+# The command, held up before it enqueues for as long as rows of an earlier start are left to be taken.
+SLOW_TO_ENQUEUE = """
+import time
+from copilot.frontends.batch.submit import UNDER_WAY, Batch
+from copilot.frontends.cli import main
+
+def held_up(batch, *arguments, enqueue=Batch._enqueue):
+    while batch._statuses(UNDER_WAY):
+        time.sleep(0.05)
+    return enqueue(batch, *arguments)
+
+Batch._enqueue = held_up
+main()
+"""
 
 
 def records(file="out.jsonl"):
@@ -82,8 +98,8 @@ def test_a_stopped_batch_goes_on_where_it_was(watchlist, stop):
         if stop == signal.SIGTERM:
             assert [record["company"] for record in records()] == ["ZPHM", "KSTW"]
         go.set()
-        again = run_child(*command)
-    assert "2 of 4 rows are done" in again.err
+        again = subprocess.run([sys.executable, "-c", SLOW_TO_ENQUEUE, *map(str, command)], capture_output=True)
+    assert b"2 of 4 rows are done" in again.stderr
     assert all(CAPS[record["company"]] in record["answer"] for record in records()) and len(records()) == 4
     assert asked(server, "writer") == 4
 

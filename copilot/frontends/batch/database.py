@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSPortableJSONSerializer
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 from dbos import error as dbos_errors
 
 from copilot.errors import CopilotError, UsageError
@@ -16,6 +16,8 @@ from copilot.models.faults import redact
 
 DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "sqlite": "sqlite"}
 CONNECT_SECONDS = 10
+APPLICATION = f"fincopilot{FORMAT}"
+UNDER_WAY = ["ENQUEUED", "PENDING"]
 
 
 def parse_url(text: str) -> sa.URL:
@@ -54,12 +56,24 @@ def _tune_sqlite(connection: Any, _: object) -> None:
         connection.execute(f"PRAGMA {setting}")
 
 
+def cancel_rows(engine: sa.Engine, prefix: str) -> None:
+    """Needs no running DBOS, which would take up the rows of a killed process the moment it starts."""
+    client = DBOSClient(
+        system_database_engine=engine, serializer=DBOSPortableJSONSerializer(), application_name=APPLICATION
+    )
+    try:
+        rows = client.list_workflows(workflow_id_prefix=prefix, status=UNDER_WAY, load_input=False, load_output=False)
+        client.cancel_workflows([row.workflow_id for row in rows])
+    finally:
+        client.destroy()
+
+
 @contextmanager
 def queues(engine: sa.Engine, worker: str, listen: list[str] | None, verbose: bool) -> Iterator[None]:
     """Runs DBOS, which takes rows from the queues in `listen`, or from all."""
     DBOS(
         config={
-            "name": f"fincopilot{FORMAT}",
+            "name": APPLICATION,
             "application_version": f"batch-{FORMAT}",
             "executor_id": worker,
             "system_database_engine": engine,

@@ -22,6 +22,7 @@ from filelock import FileLock, Timeout
 
 from copilot.errors import CopilotError
 from copilot.frontends.batch import database
+from copilot.frontends.batch.database import UNDER_WAY
 from copilot.frontends.batch.ledger import Ledger
 from copilot.frontends.batch.orders import VENDOR_RATE, Result, Row, Terms, options_to_send
 from copilot.frontends.batch.worker import BEAT_SECONDS, Worker, answer_row
@@ -33,7 +34,6 @@ POLL_SECONDS = 0.1
 SILENT_SECONDS = 15.0  # after which a worker counts as dead
 FRESH_SECONDS = 24 * 3600  # for which an unfinished batch is taken up rather than begun anew
 WINDOW = 200  # rows are taken in order, so only the first open ones need watching
-UNDER_WAY = ["ENQUEUED", "PENDING"]
 ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -70,6 +70,8 @@ class Batch:
             with database.connected(database.parse_url(settings.database_url) if settings.database_url else own) as db:
                 ledger = Ledger(db)
                 ledger.write_off(self.id, self._name)
+                if ledger.idle_seconds(self.id) is not None:
+                    database.cancel_rows(db, f"{self.id}-")  # they are asked anew, under this submission's budget
                 with (
                     Worker(self._name, ledger, settings, say).on_duty(),
                     database.queues(db, self._name, [self._queue] if works else [], settings.verbose),
