@@ -1,10 +1,13 @@
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 
 from tests.support.vendor import ROWS, tool
 from tools_index.calls import Executor, quirks
+from tools_index.calls.cache import Cache
 from tools_index.spec import ToolError
 
 ACME = {"symbol": "ACME"}
@@ -16,6 +19,20 @@ async def test_a_reply_is_fetched_once_and_keeps_its_time_of_fetching(loopback_i
         second = await later.call("prices", ACME)
     assert (first.cached, second.cached, len(vendor.asked)) == (False, True, 1)
     assert (second.rows, second.fetched_at) == (first.rows, first.fetched_at)
+
+
+async def test_a_reply_that_another_thread_caches_just_after_a_miss_is_not_fetched_again(executor, vendor, monkeypatch):
+    def overtaken(*arguments):
+        monkeypatch.setattr(Cache, "get", get)
+        missed = get(*arguments)
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, executor.call("prices", ACME)).result()
+        return missed
+
+    get = Cache.get
+    monkeypatch.setattr(Cache, "get", overtaken)
+    assert (await executor.call("prices", ACME)).rows.num_rows == 2
+    assert vendor.asked == ["free/ACME"]
 
 
 async def test_refresh_fetches_anew_and_renews_the_cache(loopback_index, executor, vendor):

@@ -108,6 +108,9 @@ class Vendors:
         """Fetch for all who want the same. If this caller is cancelled they get None, and one of them takes over."""
         reply, failure = None, None
         try:
+            # Another thread may have fetched it since the caller looked.
+            if reply := self._cached(key, request.tool.name):
+                return reply
             reply = await self._with_retries(request)
             if not reply.notes:  # only an incomplete reply has any
                 self._cache.put(key, reply)
