@@ -1,12 +1,29 @@
+import json
 import re
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.command import until
+
 CAP = "What is the market cap of Zephyrine Motors?"
 MARGINS = "Compare the operating margins of Quillstone Software and Nimbuswick Cloud."
 TOKEN = "0123456789abcdef0123"
+# Keeps the replies from some addresses back. `held[address]` lists functions that each let one through.
+HOLD_REPLIES = """(addresses) => {
+  const fetch = window.fetch;
+  window.held = Object.fromEntries(addresses.map((address) => [address, []]));
+  window.fetch = async (url, options) => {
+    const response = await fetch(url, options);
+    const waiting = held[url.replace("api/v1/", "")];
+    if (!waiting) return response;
+    const body = await response.json();
+    response.json = async () => body;
+    return new Promise((resolve) => waiting.push(() => resolve(response)));
+  };
+}"""
+HISTORY = "runs?limit=100"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +42,7 @@ def visit(browser):
     """Opens a site. The test fails if a script breaks, the security policy is crossed, or another site is asked."""
     faults, pages = [], []
 
-    def open_page(site, **options):
+    def open_page(site, held=None, **options):
         page = browser.new_page(**options)
         pages.append(page)
         own = (str(site.base_url), "blob:")
@@ -33,6 +50,8 @@ def visit(browser):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        if held:
+            page.add_init_script(f"({HOLD_REPLIES})({json.dumps(held)})")
         page.goto(str(site.base_url))
         return page
 
@@ -45,6 +64,31 @@ def visit(browser):
 def send(page, question):
     page.get_by_role("textbox", name="Question").fill(question)
     page.keyboard.press("Enter")
+
+
+def let_through(page, address, number=0):
+    until(lambda: page.evaluate("(address) => held[address].length", address) > number)
+    page.evaluate("([address, number]) => held[address][number]()", [address, number])
+
+
+def test_a_question_sent_before_the_page_is_ready_is_shown(site, visit):
+    page = visit(site, held=["about", "runs"])
+    send(page, CAP)
+    let_through(page, "about")
+    let_through(page, "runs")
+    expect(page.locator(".verdict")).to_be_visible()
+
+
+def test_a_slow_list_of_past_runs_neither_blocks_a_follow_up_nor_replaces_a_newer_list(site, visit):
+    page = visit(site, held=[HISTORY])
+    until(lambda: page.evaluate("(address) => held[address].length", HISTORY))
+    send(page, CAP)
+    expect(page.locator(".verdict")).to_be_visible()
+    send(page, "And Kestrelway Automotive?")
+    expect(page.locator(".turn").nth(1)).to_contain_text("$61.0 billion")
+    let_through(page, HISTORY, 1)
+    let_through(page, HISTORY, 0)
+    expect(page.locator("#history")).to_contain_text(CAP)
 
 
 def test_a_run_is_watched_live_and_survives_a_reload(site, visit):

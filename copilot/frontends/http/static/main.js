@@ -95,6 +95,7 @@ async function showAddress() {
 }
 
 async function send() {
+  await ready; // starting shows the address, which would sweep this question's run away
   const [question, workflow, opened] = [box.value.trim(), form.workflow.value, view];
   if (!question || sending || turns.at(-1)?.running) return;
   const follows = isFollowUp() ? ids().at(-1) : null;
@@ -110,7 +111,7 @@ async function send() {
       add(run);
       history[follows ? "replaceState" : "pushState"](null, "", `#${ids().join(",")}`);
     }
-    await refreshHistory(ids());
+    refreshHistory(ids()).catch(complain);
   } catch (error) {
     // The question stays in the box. If its conversation is over, sending it again begins a new one.
     if (follows && error.status === 410) turns.at(-1).run = await api.get(`runs/${follows}`).catch(() => turns.at(-1).run);
@@ -169,4 +170,4 @@ async function start() {
   await showAddress();
 }
 
-start().catch(complain);
+const ready = start().catch(complain);

@@ -10,10 +10,15 @@ const MOST = 1000;
 let runs = [];
 let limit = PAGE;
 let current = [];
+let asked = 0;
+let drawn = 0; // replies may arrive out of order
 
 export async function refreshHistory(shown = current) {
   current = shown;
-  runs = await api.get(`runs?limit=${limit}`);
+  const mine = ++asked;
+  const listed = await api.get(`runs?limit=${limit}`);
+  if (mine < drawn) return;
+  [runs, drawn] = [listed, mine];
   draw();
 }
 
