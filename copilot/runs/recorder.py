@@ -27,9 +27,28 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def run_lock(folder: Path) -> BaseFileLock:
+def _run_lock(folder: Path) -> BaseFileLock:
     """Held while a process works on the run. The system frees it when that process dies, however it dies."""
     return FileLock(folder / LOCK, thread_local=False)
+
+
+def in_use(folder: Path) -> bool:
+    if not (folder / LOCK).exists():
+        return False
+    # A shared lock where the system has one, so that two who ask at once do not take each other for the run.
+    with suppress(ImportError, OSError), (folder / LOCK).open("rb") as file:
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        return False
+    try:
+        with _run_lock(folder).acquire(timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
 
 
 class Recorder:
@@ -38,7 +57,7 @@ class Recorder:
     def __init__(self, folder: Path, started: events.RunStarted) -> None:
         self._folder = folder
         self._redactor = Redactor()
-        self._lock = run_lock(folder)
+        self._lock = _run_lock(folder)
         self._database: sqlite3.Connection | None = None
         self._untold: list[events.Event] = []
         try:

@@ -13,15 +13,14 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Literal
 
-from filelock import Timeout
 from pydantic import BaseModel
 
 from copilot.answer import Status, Workflow
 from copilot.errors import UsageError
 from copilot.events import RunStarted
-from copilot.runs.database import DATABASE, LOCK, NewerFormat, open_to_read
+from copilot.runs.database import DATABASE, NewerFormat, open_to_read
 from copilot.runs.log import describe
-from copilot.runs.recorder import Recorder, run_lock
+from copilot.runs.recorder import Recorder, in_use
 from copilot.runs.saved import NAME, SavedRun, read_run
 
 __all__ = ["RunSummary", "SavedRun", "Store", "describe"]
@@ -118,7 +117,7 @@ class Store:
     def _delete(self, run_id: str) -> bool:
         # Renamed first, so that nobody meets half a run.
         folder, doomed = self.folder / run_id, self.folder / f".deleted-{secrets.token_hex(4)}"
-        if _in_use(folder):
+        if in_use(folder):
             return False
         try:
             folder.rename(doomed)
@@ -145,7 +144,7 @@ def _summary(folder: Path) -> RunSummary | None:
             started_at=started.started_at.astimezone(UTC),
             workflow=started.workflow,
             question=started.question,
-            status=row[1] or ("running" if _in_use(folder) else "interrupted"),
+            status=row[1] or _unfinished(folder),
         )
     except (NewerFormat, sqlite3.Error, ValueError) as error:
         if not folder.exists():
@@ -154,14 +153,11 @@ def _summary(folder: Path) -> RunSummary | None:
         return RunSummary(run_id=folder.name, started_at=changed, workflow=None, question=cause, status="unreadable")
 
 
-def _in_use(folder: Path) -> bool:
-    if not (folder / LOCK).exists():
-        return False
-    try:
-        with run_lock(folder).acquire(timeout=0):
-            return False
-    except OSError as error:
-        return isinstance(error, Timeout)
+def _unfinished(folder: Path) -> Status | Literal["running", "interrupted"]:
+    if in_use(folder):
+        return "running"
+    with closing(open_to_read(folder)) as database:  # it may have ended since its status was read
+        return database.execute("SELECT status FROM run").fetchone()[0] or "interrupted"
 
 
 def _progress(folder: Path) -> int:

@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import io
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ from copilot import events
 from copilot.errors import CopilotError, UsageError
 from copilot.evidence.tables import Table
 from copilot.runs import database
+from copilot.runs.recorder import in_use
 from copilot.runs.store import Store, describe
 from copilot.runs.verify import verify
 from tests.support.saved_runs import NOW, PNG, QUOTES, answer_of, save, started, table, whole_run
@@ -119,6 +121,31 @@ def test_a_run_that_begins_while_runs_are_listed_is_not_called_unreadable(home, 
 
     monkeypatch.setattr("copilot.runs.store.open_to_read", open_just_too_early)
     assert Store(home).list() == []
+
+
+def test_a_run_that_ends_while_runs_are_listed_is_not_called_interrupted(home, monkeypatch):
+    def ends_first(folder):
+        recorder.record(events.RunFinished(answer=answer_of("Fine.", [], started("one"))), {})
+        recorder.close()
+        return in_use(folder)
+
+    monkeypatch.setattr("copilot.runs.store.in_use", ends_first)
+    with Store(home).recording(started("one")) as recorder:
+        assert [run.status for run in Store(home).list()] == ["answered"]
+
+
+def test_a_listing_that_is_held_up_is_not_taken_for_the_run_itself(home, monkeypatch):
+    store, seen, flock = Store(home), [], fcntl.flock
+    with store.recording(started("one")):
+        pass
+
+    def held_up(*arguments):
+        monkeypatch.setattr(fcntl, "flock", flock)
+        flock(*arguments)
+        seen.extend(store.list())
+
+    monkeypatch.setattr(fcntl, "flock", held_up)
+    assert [run.status for run in store.list() + seen] == ["interrupted"] * 2
 
 
 @pytest.mark.parametrize("failing", ["table", "database"])
