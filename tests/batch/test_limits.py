@@ -41,14 +41,15 @@ def two_workers(ledger, **given):
 @pytest.mark.parametrize(("cap", "flag"), [({"max_tokens": 1000}, "--max-tokens"), ({"max_cost": 10}, "--max-cost")])
 async def test_workers_together_use_the_budget_up_and_never_pass_it(ledger, cap, flag):
     batch, workers = two_workers(ledger, **cap)
-    calls = []
+    calls, all_calling = [], asyncio.Barrier(6)
 
     async def run(parent):
         budget = Budget(parent=parent)
         with pytest.raises(BudgetSpent, match=flag):
             while True:
                 async with budget.reserve(60, 40, 40, lambda *_: 1.0):
-                    await asyncio.sleep(0.01)
+                    # The first calls overlap, however late one worker reaches the database.
+                    await (asyncio.sleep(0.01) if budget.usage.model_calls else all_calling.wait())
                     budget.charge(60, 40, 1.0)
                     calls.append(parent)
 
