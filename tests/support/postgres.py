@@ -26,8 +26,6 @@ def _binaries():
 def postgres_server():
     """Gives the URL of an empty database."""
     binaries = _binaries()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     # Not pytest's folder, which only its owner may enter: PostgreSQL refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
         account = {}
@@ -44,6 +42,9 @@ def postgres_server():
         Path(folder, "password").write_text(PASSWORD)
         Path(folder, "password").chmod(0o644)
         run("initdb", "-U", "analyst", "--pwfile=password", "--auth=password", "-E", "UTF8", "--no-locale", "--no-sync")
+        # Chosen last, since until the server binds it another test may be given the same port.
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
         settings = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
         run("pg_ctl", "-o", settings, "-l", "log", "--wait", "start")
         try:
