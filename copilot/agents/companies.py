@@ -8,7 +8,7 @@ from typing import Any
 
 from copilot.agents import wording
 from copilot.agents.directory import Directory, Listing, name_words, short_name
-from copilot.agents.need import entity_pattern, read_need
+from copilot.agents.need import entity_pattern, read_need, unslashed, without_provider
 from copilot.agents.run import Run
 from copilot.evidence.findings import Entity
 from copilot.evidence.periods import blank
@@ -17,6 +17,7 @@ from tools_index.spec import ToolError
 
 TOKEN = re.compile(r"[$^]?[^\W_]+(?:[&.\-=/][^\W_]+|['’](?!s\b)[^\W_]+)*(?P<owns>['’]s?(?!\w))?|&")
 TICKER = re.compile(r"\$?(\^?[A-Z]{1,6}(?:[.\-/=][A-Z]{1,3})?|[A-Z0-9&\-]{1,12}\.[A-Z]{1,2})")
+PAIRING = r"(?:,| and| or| vs\.?| versus) "
 LONGEST_NAME = 6  # words
 WELL_KNOWN = 5e9  # market cap from which a company is recognised in lower case too
 MOST_DOUBTS = 4  # a word that starts more names than this, as "First" does, names none
@@ -30,14 +31,15 @@ class Named:
     unknown: list[str] = field(default_factory=list)
     doubts: dict[str, list[Entity]] = field(default_factory=dict)  # a name, and the companies that it may mean
     implied: list[Entity] = field(default_factory=list)  # described rather than named
+    slips: dict[str, Entity] = field(default_factory=dict)  # a misspelt name, and the company nearest to it
     outage: str | None = None  # why no list of companies could be had
 
     @property
     def assumptions(self) -> list[str]:
-        implied = [f"The question is taken to be about {', '.join(e.title for e in self.implied)}."] * bool(
-            self.implied
-        )
-        return implied + [
+        implied = ", ".join(entity.title for entity in self.implied)
+        told = [f"The question is taken to be about {implied}."] * bool(implied)
+        told += [f"“{name}” is taken to mean {entity.title}." for name, entity in self.slips.items()]
+        return told + [
             f"“{name}” is taken to mean {first.title}, not {' or '.join(other.title for other in others)}."
             for name, (first, *others) in self.doubts.items()
         ]
@@ -69,7 +71,7 @@ async def directory(run: Run) -> Directory:
 async def identify(run: Run, text: str, proposed: Mapping[str, str] | None = None) -> Named:
     """The text's companies, those that the run knows already included. `proposed` maps names to a model's tickers."""
     named, proposed = Named(), {name.lower(): ticker.upper() for name, ticker in (proposed or {}).items()}
-    rest = text
+    rest = without_provider(unslashed(text))[1]
     for entity in run.companies:
         for found in entity_pattern(entity).finditer(rest):
             named.companies.append(entity)
@@ -196,7 +198,7 @@ class _Scan:
             return self._accept(name, [listing])
         if not self.listed.may_be_name(name):
             return None
-        found = self.listed.by_name(name)
+        found = self._by_name(name, self.tokens[position + length - 1])
         # The first word of a sentence has its capital anyway.
         plain = length == 1 and not ticker and not token["owns"] and _opens_sentence(token, self.text)
         minor = plain and found and 0 < found[0].size < WELL_KNOWN and name.lower() not in self.proposed
@@ -206,26 +208,37 @@ class _Scan:
             return self._accept(name, [await self._profiled(ticker[1])])
         if listing := await self._confirmed(name) or await self._searched(name, plain):
             return self._accept(name, [listing])
-        if (
-            length > 1
-            and _opens_sentence(token, self.text)
-            and self.listed.by_name(self._words(position + 1, length - 1))
-        ):
+        if length > 1 and _opens_sentence(token, self.text) and name.lower() not in self.proposed:
             rest = self._words(position + 1, length - 1)
-            if self.listed.is_whole_name(rest) and name.lower() not in self.proposed:
-                return self._accept(rest, self.listed.by_name(rest))
+            if (found := self.listed.by_name(rest)) and self.listed.is_whole_name(rest):
+                return self._accept(rest, found)
+        if listing := self.listed.misspelt(name, WELL_KNOWN):
+            self.named.slips[name] = listing.entity()
+            return self._accept(name, [listing])
         if not plain or name.lower() in self.proposed:
             self.named.unknown.append(name)
         return None
+
+    def _by_name(self, name: str, last: re.Match[str]) -> list[Listing]:
+        """What looks like a possessive may be the end of the name itself."""
+        owning = f"{name}s"
+        return self.listed.by_name(owning if last["owns"] and self.listed.is_whole_name(owning) else name)
 
     async def _plain_word(self, token: re.Match[str], any_proper: bool) -> None:
         """A word in lower case counts where it owns something, a model proposed it, or nothing has a capital."""
         word = _bare(token)
         proposed = word in self.proposed or word.upper() in self.proposed.values()
-        if (any_proper and not (token["owns"] or proposed)) or not self.listed.may_be_name(word):
+        # In "acme and Bolt" it stands where another company would.
+        before, after = self.text[: token.start()], self.text[token.end() :]
+        first = "[A-Z·]" if any_proper else "."
+        paired = re.search(rf"{first}\S*{PAIRING}$", before) or re.match(rf"{PAIRING}{first}", after)
+        if (any_proper and not (token["owns"] or proposed or paired)) or not self.listed.may_be_name(word):
             return None
         by_ticker = [listing for listing in [self.listed.by_ticker(word)] if listing and len(word) > 1]
-        for found in (self.listed.by_name(word), by_ticker):
+        # Many a common word is a ticker as well.
+        by_ticker *= bool(token["owns"] or proposed or paired or not self._names_one_plainly())
+        unmarked = self.listed.by_name(word[:-1]) if word.endswith("s") and self.listed.is_whole_name(word[:-1]) else []
+        for found in (self._by_name(word, token), by_ticker, unmarked):
             if len(found) == 1 and (found[0].size >= WELL_KNOWN or proposed):
                 return self._accept(word, found)
         if listing := await self._confirmed(word):
@@ -235,6 +248,10 @@ class _Scan:
         elif token["owns"]:
             self.named.unknown.append(word)
         return None
+
+    def _names_one_plainly(self) -> bool:
+        found = (self.listed.by_name(word) for word in self.loose if self.listed.is_whole_name(word))
+        return any(listing.size >= WELL_KNOWN for listings in found for listing in listings)
 
     def _accept(self, name: str, found: list[Listing]) -> None:
         entities = [listing.entity(*{name} - {listing.name, listing.symbol}) for listing in found]

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from copilot.agents import wording
+from copilot.agents.naming import is_slip
 from copilot.evidence.findings import Entity
 
 _SECURITY = re.compile(
@@ -101,6 +102,15 @@ class Directory:
         classes = {listing.name: listing for listing in reversed(partly)}
         found = sorted(classes.values(), key=lambda listing: -listing.size)[:5]
         return [listing for listing in found if listing.size * DOMINANT >= found[0].size]
+
+    def misspelt(self, name: str, least_size: float) -> Listing | None:
+        """The one large company whose name differs by a slip of the hand."""
+        key = "".join(name_words(name))
+        if len(key) < 5:
+            return None
+        large = [known for known, (first, *_) in self._whole.items() if first.size >= least_size and known[0] == key[0]]
+        near = [known for known in large if is_slip(key, known)]
+        return self._whole[near[0]][0] if len(near) == 1 else None
 
     def may_be_name(self, words: str) -> bool:
         return words.lower() not in self._not_names

@@ -41,6 +41,7 @@ class Explorer:
     model: Model
     index: ToolIndex
     tables: list[Table] = field(default_factory=list)  # those that it may read, newest last
+    meant: list[Table] = field(default_factory=list)  # the user's tables whose columns the subtask is about
     log: list[str] = field(default_factory=list)
     failure: str = ""
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from copilot.agents import actions
 from copilot.agents.explorer import Explorer
+from copilot.agents.meaning import reconsidered
 from copilot.agents.previews import preview, stems
+from copilot.agents.retrieval import is_own
 from copilot.evidence.extract import NAMING, Pick, described, is_numeric, statement_of, words_of
 from copilot.evidence.periods import When
 from copilot.evidence.sql import QueryError
@@ -18,13 +20,18 @@ from tools_index.schemas import strict_schema
 from tools_index.spec import Parameter, Tool, ToolError
 
 COLUMNS_OFFERED = 6
+APT = 0.8  # a score from which a tool is preferred to a measure that the words only resemble
 
 
 class Guided(Explorer):
     several = False
 
     async def explore(self) -> None:
-        if await self._from_statements():
+        # It would call a weak match, and read something irrelevant from it.
+        self.matches = [] if self.meant else [match for match in self.matches if not match.weak]
+        self.tables = self.meant or self.tables
+        routed = self.subtask.only_tools or self.subtask.avoid_tools or self.meant or any(map(is_own, self.matches))
+        if self.entities and not routed and (await self._from_statements() or await self._by_meaning()):
             return
         self.matches = sorted(self.matches, key=lambda match: self._unfitness(match.tool))
         await super().explore()
@@ -44,8 +51,6 @@ class Guided(Explorer):
         """Vendors send far more statement lines than their schemas list, so no search can find those."""
         statements = [d.tool for d in datasets().values() if d.shape == "statement" and d.tool in self.index]
         fiscal = any(point.grain in ("year", "quarter") for point in self.need.when.points)
-        if not self.entities or self.subtask.only_tools or self.subtask.avoid_tools:
-            return False
         if not (fiscal or any(match.name in statements for match in self.matches)):
             return False
         for table in filter(None, await asyncio.gather(*map(self._statement, statements))):
@@ -53,6 +58,19 @@ class Guided(Explorer):
                 await self._look_up(replace(self.need, measures=[described(table, column)]), self.entities)
                 return True
         return False
+
+    async def _by_meaning(self) -> bool:
+        """Unless a tool outside the vocabulary fits well, or one within it has a column of just that name."""
+        usual = {dataset.tool for dataset in datasets().values()}
+        if any(match.name not in usual and match.score >= APT for match in self.matches[:1]):
+            return False
+        if any(self._sure(list(tool.outputs)) for tool in self._tools()):
+            return False
+        need, doubt = await asyncio.to_thread(reconsidered, self.need, self.run.settings.embedder)
+        if doubt:
+            await self._look_up(need, self.entities)
+            self.outcome.gaps.append(doubt)
+        return bool(doubt)
 
     async def _statement(self, tool: str) -> Table | None:
         with suppress(ToolError):

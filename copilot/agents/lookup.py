@@ -3,19 +3,24 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from typing import Protocol
 
-from copilot.agents import wording
+from copilot.agents import filings, options, wording
 from copilot.agents.directory import short_name
 from copilot.agents.measuring import Measured, measure_of
-from copilot.agents.need import Need, Ranking
+from copilot.agents.need import Need
+from copilot.agents.ranking import Ranking
 from copilot.agents.run import Run
 from copilot.agents.shelf import Shelf
 from copilot.evidence.analysis import Slant, analyse, standard_measures
-from copilot.evidence.comparison import combined, difference, rank, verdict
+from copilot.evidence.comparison import combined, difference, multiple, rank, verdict
 from copilot.evidence.findings import Entity, Finding
-from copilot.evidence.operations import CHANGES, Operation
+from copilot.evidence.operations import CHANGES, Operation, correlation
 from copilot.evidence.periods import When
 from copilot.evidence.selection import Selection, at, latest
+from copilot.evidence.sources import Formula, Source
 from copilot.evidence.tables import Table
 from copilot.evidence.vocabulary import Measure, datasets, measures
 from copilot.plan import Outcome, Subtask
@@ -25,6 +30,19 @@ PEERS_NAMED = 12
 PEERS_MEASURED = 10  # each costs a vendor call; market caps come with the list, and so cover all
 LISTED = 5
 PRICES = {"price", "close"}
+
+
+class Topic(Protocol):
+    """A module that reads one kind of list."""
+
+    TOOL: str
+
+    def arguments(self, need: Need, entity: Entity) -> dict[str, str]: ...
+
+    def read(self, need: Need, entity: Entity, table: Table, today: date) -> Selection: ...
+
+
+TOPICS: dict[str, Topic] = {"filings": filings, "options": options}
 
 
 @dataclass
@@ -44,7 +62,11 @@ class Lookup:
             entities = [*entities, *peers] if wanted and not need.ranking else peers
             if not entities:
                 return
-        if need.ranking and (len(entities) > 1 or self.peer_lists):
+        if need.topic:
+            await asyncio.gather(*(self._topic(TOPICS[need.topic], entity) for entity in self._bounded(entities)))
+        elif "correlation" in need.cues and len(entities) == 2 and {measure.name for measure in wanted} <= PRICES:
+            await self._correlate(entities)
+        elif need.ranking and (len(entities) > 1 or self.peer_lists):
             ranking = need.ranking
             winners = await self._rank(ranking, entities)
             wanted = [measure for measure in wanted if measure.name != ranking.measure.name]
@@ -61,7 +83,28 @@ class Lookup:
                 self._take(replace(measured, gaps=[]), key=last)
         if need.is_analysis:
             await asyncio.gather(*(self._analyse(entity) for entity in entities[:LISTED]))
+        for finding in self.outcome.findings:
+            finding.in_basis_points = finding.unit == "points" and "basis_points" in need.cues
         self.outcome.entities = entities
+
+    async def _topic(self, topic: Topic, entity: Entity) -> None:
+        try:
+            table = await self.run.fetch(topic.TOOL, topic.arguments(self.need, entity), subtask=self.subtask.id)
+        except ToolError as error:
+            self.outcome.gaps.append(f"No {self.need.topic} of {entity.title}: {error}")
+            return
+        self.outcome.tables.append(table.id)
+        selection = topic.read(self.need, entity, table, self.run.today)
+        gaps = [f"The data on {entity.title} has no {missing}." for missing in selection.missing]
+        self._take(Measured(selection.findings, selection.notes, gaps))
+
+    async def _correlate(self, entities: list[Entity]) -> None:
+        first, second = await self._each(entities, measures()["close"], self.need.when, "average")
+        self.outcome.gaps += first.gaps + second.gaps
+        if first.line and second.line:
+            selection = correlation(first.line, second.line, self.need.when, self.run.today)
+            gaps = [f"No correlation for {missing}." for missing in selection.missing]
+            self._take(Measured(selection.findings, selection.notes, gaps))
 
     async def _over_time(self, ranking: Ranking, entities: list[Entity], wanted: list[Measure]) -> None:
         """With one company a superlative is about time, unless it only says again how that company was chosen."""
@@ -72,6 +115,13 @@ class Lookup:
                 falling = bool(wording.pattern("fall").search(self.need.text))
                 extreme = "best_step" if ranking.highest != falling else "worst_step"
             await self._measure(entities, [ranking.measure], extreme)
+            if ranking.measure.name == "price_target" and not (self.need.when.historical or self.need.firm):
+                # A target of the last year may have been withdrawn; the consensus says which stand today.
+                standing = measures()["high_target" if ranking.highest else "low_target"]
+                for measured in (
+                    [] if self.run.settings.as_of else await self._each(entities, standing, When(), "value")
+                ):
+                    self._take(replace(measured, gaps=[]))
         await self._measure(entities, others, self.need.operation)
 
     def _take(self, measured: Measured, *, key: bool = True) -> None:
@@ -87,10 +137,9 @@ class Lookup:
 
     async def _each(self, entities: Sequence[Entity], measure: Measure, when: When, how: Operation) -> list[Measured]:
         subjects = entities if measure.of_company else [Entity()]
-        run, number = self.run, self.subtask.id
-        return await asyncio.gather(
-            *(measure_of(run, number, e, measure, when, how, self.peer_lists, self.need.firm) for e in subjects)
-        )
+        need, lists = self.need, self.peer_lists
+        one = partial(measure_of, self.run, self.subtask.id, firm=need.firm, provider=need.provider)
+        return await asyncio.gather(*(one(e, measure, when, how, lists, threshold=need.threshold) for e in subjects))
 
     async def _measure(self, entities: Sequence[Entity], wanted: Sequence[Measure], operation: Operation) -> None:
         prose = [measure for measure in wanted if "prose" in measure.shapes]
@@ -99,7 +148,8 @@ class Lookup:
         for results in by_measure:
             for measured in results:
                 self._take(measured)
-            self._across([measured.findings[0] for measured in results if measured.findings])
+            leads = [measured.findings[0] for measured in results if measured.findings]
+            self._across(results[0].findings if len(results) == 1 and operation == "value" else leads)
         if len(by_measure) == 2 and len(entities) < 2 and operation == "value":
             self._across([results[0].findings[0] for results in by_measure if results and results[0].findings])
         if operation in CHANGES and "return" in self.need.text.lower() and {m.name for m in numeric} & PRICES:
@@ -114,6 +164,8 @@ class Lookup:
         """The sum or difference of several values, where the question asks for one."""
         if "combined" in self.need.cues and (total := combined(leads, self.run.tables)):
             self.outcome.findings.append(total)
+        elif "multiple" in self.need.cues and (times := multiple(leads, self.run.tables)):
+            self.outcome.findings.append(times)
         elif "difference" in self.need.cues and (gap := difference(leads, self.run.tables)):
             self.outcome.findings.append(gap)
 
@@ -135,6 +187,8 @@ class Lookup:
             tickers = ", ".join(peer.symbol for peer in peers[:PEERS_NAMED])
             self.outcome.verdicts.append(f"The peers of {company.title} are {tickers}{more}.")
             self.outcome.notes += table.info.notes
+            if wording.pattern("peer_count").search(self.need.text):
+                self.outcome.findings.append(_peer_count(company, table))
         return peers
 
     async def _rank(self, ranking: Ranking, entities: list[Entity]) -> list[Entity]:
@@ -187,3 +241,11 @@ class Lookup:
         self.outcome.notes += selection.notes
         self.outcome.gaps += [f"No statements of {entity.title} for {period}." for period in selection.missing]
         self.outcome.gaps += [f"Statements of {entity.title} are missing: {error}" for error in shelf.errors]
+
+
+def _peer_count(company: Entity, peers: Table) -> Finding:
+    cells: dict[str, Source] = {f"x{row}": peers.cell(row, "symbol") for row in range(peers.info.row_count)}
+    source = Formula(formula=f"len([{', '.join(cells)}])", inputs=cells)
+    return Finding(
+        entity=company, measure="peers", label="number of peers", value=float(len(cells)), unit="count", source=source
+    )

@@ -11,13 +11,22 @@ from copilot.evidence import operations
 from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.operations import Operation
 from copilot.evidence.periods import When
-from copilot.evidence.selection import Selection
+from copilot.evidence.selection import Selection, day
 from copilot.evidence.sources import Cell, leaves
 from copilot.evidence.tables import Table
+from copilot.evidence.thresholds import Threshold, against
 from copilot.evidence.timeline import SLACK, Timeline
 from copilot.evidence.vocabulary import Measure, column_remark, inputs, measures
 
 PROVIDERS_TRIED = 3
+REPORTING_LAG = timedelta(days=60)  # the SEC's deadline for a large company's annual report
+# A consensus is only ever today's. For a stretch of the past, the single targets set in it give the like.
+OVER_TIME: dict[str, Operation] = {
+    "consensus_target": "average",
+    "median_target": "median",
+    "high_target": "highest",
+    "low_target": "lowest",
+}
 
 
 @dataclass
@@ -36,16 +45,21 @@ async def measure_of(
     when: When,
     operation: Operation = "value",
     given: Sequence[Table] = (),
+    *,
     firm: str = "",
+    provider: str = "",
+    threshold: Threshold | None = None,
 ) -> Measured:
-    over_time = operation != "value" or measure.window == 0
+    if measure.name in OVER_TIME and _is_past_stretch(when, run):
+        measure, operation = measures()["price_target"], OVER_TIME[measure.name]
+    over_time = operation != "value" or measure.window == 0 or threshold is not None
     history = over_time or when.historical or (bool(when.points) and "series" in measure.shapes)
     if measure.name == "price" and (history or run.settings.as_of):
         measure = measures()["close"] if operation not in operations.CHANGES else measure
-    shelf = Shelf(run, subtask, entity, when, history=history, given=given, firm=firm)
+    shelf = Shelf(run, subtask, entity, when, history=history, given=given, firm=firm, provider=provider)
     if measure.window:
         shelf.lookback = timedelta(int(measure.window * 1.5)) + SLACK
-    line, selection = await _look(shelf, measure, operation)
+    line, selection = await _look(shelf, measure, threshold or operation)
     errors, skipped, attempt = shelf.errors, set[str](), shelf
     for _ in range(PROVIDERS_TRIED - 1):
         providers = {table.info.provider for table in attempt.tables}
@@ -53,7 +67,7 @@ async def measure_of(
             break
         skipped |= providers
         attempt = replace(shelf, skip=tuple(sorted(skipped)), errors=[], tables=[], _fetching={})
-        other, selected = await _look(attempt, measure, operation)
+        other, selected = await _look(attempt, measure, threshold or operation)
         if other and (line is None or _merit(other, selected) > _merit(line, selection)):
             line, selection = other, selected
     if line is None and history and "snapshot" in measure.shapes and "series" not in measure.shapes:
@@ -66,20 +80,29 @@ async def measure_of(
         )
         return Measured(gaps=[f"No {what}{f' ({when})' if str(when) else ''}: {str(cause).rstrip('.')}."])
     gaps = [f"No {what} for {period}; {_coverage(line)}." for period in dict.fromkeys(selection.missing)]
+    if run.settings.as_of and operation == "value" and not when.historical:
+        _add_surely_published(run, line, selection)
     notes = [*selection.notes, *(_remarks(run, line, selection.findings) if selection.findings else [])]
+    used = {table.info.provider for table in line.tables}
+    if provider and selection.findings and provider not in used:
+        notes.append(f"The {measure.label} is from {' and '.join(sorted(used))}, since {provider} did not give it.")
     return Measured(selection.findings, notes, gaps, line)
 
 
-async def _look(shelf: Shelf, measure: Measure, operation: Operation) -> tuple[Timeline | None, Selection]:
+async def _look(shelf: Shelf, measure: Measure, operation: Operation | Threshold) -> tuple[Timeline | None, Selection]:
     when, today = shelf.when, shelf.run.today
     if measure.window is not None and (shelf.history or shelf.run.settings.as_of or not await shelf.line(measure)):
         shelf.history = True
         base = await shelf.line(next(iter(inputs(measure.formulas[0]).values())))
         return base, operations.windowed(measure, base, when, today) if base else Selection()
     line = await shelf.line(measure)
-    selection = operations.apply(line, operation, when, today) if line else Selection()
+    if line is None:
+        return None, Selection()
+    if isinstance(operation, Threshold):
+        return line, against(line, operation, when, today)
+    selection = operations.apply(line, operation, when, today)
     by_date = when.points and all(point.grain in ("day", "month") for point in when.points)
-    if line and line.dataset.shape == "statement" and selection.missing and by_date and not when.quarterly:
+    if line.dataset.shape == "statement" and selection.missing and by_date and not when.quarterly:
         # A date that ends no fiscal year may end a quarter.
         quarterly = replace(shelf, when=replace(when, quarterly=True))
         other, selected = await _look(quarterly, measure, operation)
@@ -87,9 +110,24 @@ async def _look(shelf: Shelf, measure: Measure, operation: Operation) -> tuple[T
     return line, selection
 
 
+def _add_surely_published(run: Run, line: Timeline, selection: Selection) -> None:
+    """A period that has only just ended was probably not reported yet, and the data cannot tell."""
+    if line.dataset.shape == "statement" and len(line.observations) > 1:
+        before, newest = line.observations[-2:]
+        if run.today - day(newest) < REPORTING_LAG and not any("filing_date" in t.columns for t in line.tables):
+            selection.findings.append(line.finding(before))
+            selection.notes.append(
+                f"{line.name_of(day(newest))} had only just ended, so {line.name_of(day(before))} is given too."
+            )
+
+
 def _merit(line: Timeline, selection: Selection) -> tuple[int, int, int]:
     # Where neither has the period, the longer record says better what is there.
     return -len(selection.missing), len(selection.findings), 0 if selection.findings else len(line.observations)
+
+
+def _is_past_stretch(when: When, run: Run) -> bool:
+    return when.span or any(point.grain != "day" and point.end < run.today for point in when.points)
 
 
 def _is_future(when: When, run: Run) -> bool:

@@ -24,6 +24,11 @@ async def retrieve(run: Run, subtask: Subtask, keywords: Sequence[str]) -> list[
     return matches
 
 
+def is_own(match: Match) -> bool:
+    """Whether it is a good match, and a tool that the user wrote."""
+    return match.tool.kind == "user" and not match.weak and match.name != "web_search"
+
+
 async def key_advice(run: Run, keywords: Sequence[str]) -> str | None:
     """Which key to set, where a tool that lacks one would have served."""
     index = await run.services.index()

@@ -1,6 +1,7 @@
 """Fetching the tables behind a measure, for one company and one stretch of time."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -32,6 +33,7 @@ class Shelf:
     skip: tuple[str, ...] = ()  # providers that have been found to lack the period
     given: Sequence[Table] = ()  # lists of companies from earlier subtasks
     firm: str = ""  # only rows that this firm issued count
+    provider: str = ""  # the one that the user asked for
     errors: list[ToolError] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     _fetching: dict[str, asyncio.Future[Table | None]] = field(default_factory=dict)
@@ -54,6 +56,7 @@ class Shelf:
         ]
         if self.history:
             return dated
+        snapshots.sort(key=lambda place: place[0].provider != self.provider)
         if self.given and "screener" in measure.at:
             snapshots.insert(0, (datasets()["peers"], measure.at["screener"]))
         # What the statements give is taken from them, so that all such figures share one named period.
@@ -75,7 +78,7 @@ class Shelf:
         if dataset.name in ("peers", "screener"):
             rows = [row for row, symbol in enumerate(table.values("symbol")) if symbol == self.entity.symbol]
         if self.firm and "analyst_firm" in table.columns:
-            rows = [row for row, firm in enumerate(table.values("analyst_firm")) if _same_firm(firm or "", self.firm)]
+            rows = [row for row, firm in enumerate(table.values("analyst_firm")) if same_firm(firm or "", self.firm)]
             self.errors += [ToolError(f"the data has none from {self.firm}", "empty")] * (not rows)
         lines = [from_column(self.entity, measure, dataset, table, c, rows) for c in columns if c in table.columns]
         line = next((line for line in lines if line.observations), None)
@@ -129,7 +132,8 @@ class Shelf:
     async def _fetch(self, tool: str, arguments: dict[str, Any]) -> Table | None:
         async def fetch() -> Table | None:
             try:
-                table = await self.run.fetch(tool, arguments, skip=self.skip, subtask=self.subtask)
+                skip = self.skip or await self._others(tool)
+                table = await self.run.fetch(tool, arguments, skip=skip, subtask=self.subtask)
             except ToolError as error:
                 self.errors.append(error)
                 return None
@@ -140,6 +144,14 @@ class Shelf:
         if key not in self._fetching:
             self._fetching[key] = asyncio.ensure_future(fetch())
         return await self._fetching[key]
+
+    async def _others(self, tool: str) -> tuple[str, ...]:
+        """The tool's other providers, where the one that the user asked for serves it."""
+        if not self.provider:
+            return ()
+        index = await self.run.services.index()
+        usable = {provider.name for provider in index.usable(index.get(tool))}
+        return tuple(sorted(usable - {self.provider})) if self.provider in usable else ()
 
     async def _currency(self, dataset: Dataset, table: Table) -> str | None:
         if dataset.currency:
@@ -164,9 +176,11 @@ class Shelf:
         return rows["currency"][0].as_py() if "currency" in rows.column_names else None
 
 
-def _same_firm(listed: str, asked: str) -> bool:
-    shorter, longer = sorted(("".join(name_words(name)) for name in (listed, asked)), key=len)
-    return bool(shorter) and longer.startswith(shorter)
+def same_firm(listed: str, asked: str) -> bool:
+    """Either may be the other's beginning, and "X of Y" may go by its initials."""
+    own = "".join(name_words(listed))
+    spellings = {"".join(name_words(asked)), re.sub(r"^(\w)\w* of (\w).*", r"\1of\2", asked.lower())}
+    return any(own and name and (own.startswith(name) or name.startswith(own)) for name in spellings)
 
 
 def _first(table: Table, column: str) -> str | None:

@@ -1,5 +1,6 @@
 """The subtask agent. Code serves what it can read; the model explores the rest."""
 
+import asyncio
 import re
 from dataclasses import replace
 
@@ -7,10 +8,12 @@ from copilot.agents import holdings
 from copilot.agents.companies import Named, identify, merged
 from copilot.agents.explorer import Explorer
 from copilot.agents.fidelity import inherit_period
+from copilot.agents.firms import with_firm
 from copilot.agents.guided import Guided
 from copilot.agents.lookup import Lookup
+from copilot.agents.meaning import reconsidered
 from copilot.agents.need import Need, read_need
-from copilot.agents.retrieval import key_advice, retrieve
+from copilot.agents.retrieval import is_own, key_advice, retrieve
 from copilot.agents.run import Run
 from copilot.errors import BudgetSpent, ModelError, UsageError
 from copilot.evidence.findings import Entity
@@ -32,6 +35,7 @@ def keywords_of(need: Need) -> list[str]:
     """What to search for where a plan gives no keywords."""
     wanted = [*need.measures, *([need.ranking.measure] if need.ranking else [])]
     topics = ["peers"] * ("peers" in need.cues) + ["financial statements"] * need.is_analysis
+    topics += [need.topic] if need.topic else []
     return list(dict.fromkeys([*topics, *(m.label for m in wanted)])) or [" ".join(need.unexplained) or need.text]
 
 
@@ -58,25 +62,23 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
     if earlier and not entities and not need.entities and all(past.status == "failed" for past in earlier):
         outcome.gaps.append(f"“{subtask.question}” was skipped, since the step that it depends on found nothing.")
         return
+    need, entities = await with_firm(run, need, entities, named.unknown)
     keywords = subtask.keywords or keywords_of(need)
     matches = await retrieve(run, subtask, keywords)
     outcome.tools = [match.name for match in matches]
     model = await run.services.models.worker()
-    from_documents = await _documents(run, subtask, outcome)
+    loose, from_documents = model.profile.loose_reading, await _documents(run, subtask, outcome)
     in_columns = [table for table in own if holdings.is_about_columns(table, need) or not entities]
     if holdings.wants_worth(need) and entities and (own or need.shares_held):
         await holdings.value_positions(run, need, entities, own[0] if own else None, outcome)
-    elif not in_columns and _readable(need, subtask, matches, loose=model.profile.loose_reading):
+    elif not in_columns and _readable(need, subtask, matches, loose=loose):
+        need, doubt = await asyncio.to_thread(reconsidered, need, run.settings.embedder) if loose else (need, None)
         await _look_up(run, subtask, need, entities, earlier, outcome, named, from_documents)
-    elif not (from_documents and model.profile.loose_reading and not entities and not in_columns):
-        if model.profile.loose_reading:
-            # A small model would call a weak match, and read something irrelevant from it.
-            matches = [] if in_columns else [match for match in matches if not match.weak]
+        outcome.gaps += [doubt] if doubt and outcome.findings else []
+    elif not (from_documents and loose and not entities and not in_columns):
         tables = [*run.user_tables, *(run.tables[name] for past in earlier for name in past.tables)]
-        tables = in_columns if in_columns and model.profile.loose_reading else tables
-        index = await run.services.index()
-        agent = Guided if model.profile.loose_reading else Explorer
-        await agent(run, subtask, need, entities, earlier, matches, outcome, model, index, tables).explore()
+        index, kind = await run.services.index(), Guided if loose else Explorer
+        await kind(run, subtask, need, entities, earlier, matches, outcome, model, index, tables, in_columns).explore()
         outcome.entities = _found_companies(outcome) or entities
         if from_documents and not entities and not outcome.tables:
             outcome.gaps.clear()  # no tool was needed
@@ -119,13 +121,17 @@ async def _entities(run: Run, need: Need, earlier: list[Outcome], own: list[Tabl
 
 def _readable(need: Need, subtask: Subtask, matches: list[Match], *, loose: bool) -> bool:
     """Whether code's reading may stand. The user's own tool, or a route that failed before, needs the model."""
-    own_tool = (
-        bool(matches) and matches[0].tool.kind == "user" and not matches[0].weak and matches[0].name != "web_search"
-    )
     chosen = subtask.only_tools or subtask.avoid_tools
     # In prose, the words that code cannot explain are what to search for.
     prose = bool(need.measures) and all("prose" in measure.shapes for measure in need.measures)
-    return need.has_subject and (loose or prose or not need.unexplained) and not own_tool and not chosen
+    # A filing's date does not answer what the filing says.
+    loose = loose and not (need.topic == "filings" and any(map(str.islower, need.unexplained)))
+    return (
+        need.has_subject
+        and (loose or prose or not need.unexplained)
+        and not any(map(is_own, matches[:1]))
+        and not chosen
+    )
 
 
 async def _look_up(

@@ -50,6 +50,18 @@ def difference(findings: Sequence[Finding], tables: Mapping[str, Table]) -> Find
     return finding.model_copy(update={"unit": "points"}) if finding.unit == "fraction" else finding
 
 
+def multiple(findings: Sequence[Finding], tables: Mapping[str, Table]) -> Finding | None:
+    """The first over the second."""
+    if len(findings) != 2 or not _comparable(findings) or not findings[1].value:
+        return None
+    first, second = findings
+    source = Formula(formula="first / second", inputs={"first": first.source, "second": second.source})
+    base = second.entity.name if first.entity != second.entity else f"that {second.period.label}"
+    label = f"{first.label} as a multiple of {base}" + "'s" * (first.entity != second.entity)
+    fields = {"entity": first.entity, "measure": f"{first.measure}_multiple", "unit": "ratio", "currency": None}
+    return _joint(findings, label, source, tables).model_copy(update=fields)
+
+
 def _joint(findings: Sequence[Finding], label: str, source: Formula, tables: Mapping[str, Table]) -> Finding:
     lead = findings[0]
     period = lead.period if len({finding.period.label for finding in findings}) == 1 else Period()

@@ -53,6 +53,7 @@ class Finding(BaseModel):
     unit: Unit
     currency: str | None = None  # ISO code, or GBp for pence; None where the data doesn't say
     change: bool = False  # the value is the measure's change (growth, CAGR, return), so its sign is a direction
+    in_basis_points: bool = False  # how a value in points is written, where the user asked for that
     source: Source
     details: dict[str, str] = {}  # words from the same row: {"analyst firm": "…", "rating": "…"}
     explains: str | None = None  # the measure whose change this change accounts for

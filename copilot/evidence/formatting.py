@@ -47,7 +47,10 @@ def _scaled(size: float, decimals: int) -> str:
 def format_value(finding: Finding, *, signed: bool = True) -> str:
     if isinstance(finding.value, str):
         return finding.value
-    return format_number(finding.value if signed else abs(finding.value), finding.unit, finding.currency)
+    value = finding.value if signed else abs(finding.value)
+    if finding.in_basis_points:
+        return f"{'-' * (value < 0)}{_digits(abs(value) * 10_000, 0)} basis points"
+    return format_number(value, finding.unit, finding.currency)
 
 
 def subject(finding: Finding) -> str:

@@ -30,6 +30,21 @@ def max_drawdown(prices: Sequence[float]) -> float:
     return min(price / peak - 1 for price, peak in zip(prices, accumulate(prices, max), strict=True))
 
 
+def count_above(values: Sequence[float], level: float) -> int:
+    """A vendor's 4.1% may be stored as 0.040999…, which must not count as another number."""
+    return sum(value > level and not math.isclose(value, level) for value in values)
+
+
+def count_below(values: Sequence[float], level: float) -> int:
+    return sum(value < level and not math.isclose(value, level) for value in values)
+
+
+def return_correlation(first: Sequence[float], second: Sequence[float]) -> float:
+    """Pearson's correlation of the simple daily returns of two rows of prices."""
+    one, other = ([after / before - 1 for before, after in pairwise(prices)] for prices in (first, second))
+    return statistics.correlation(one, other)
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "min": min,
@@ -37,6 +52,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "len": len,
     "sum": math.fsum,
     "mean": statistics.fmean,
+    "median": statistics.median,
+    "count_above": count_above,
+    "count_below": count_below,
+    "return_correlation": return_correlation,
     "volatility": volatility,
     "max_drawdown": max_drawdown,
 }

@@ -9,17 +9,19 @@ from typing import Literal
 from copilot.evidence.findings import Finding, Unit
 from copilot.evidence.formulas import NoValue, evaluate
 from copilot.evidence.periods import When
-from copilot.evidence.selection import HOLIDAY, Selection, at, day, latest, periods_in, within
+from copilot.evidence.selection import HOLIDAY, Selection, at, back, day, latest, periods_in, within
 from copilot.evidence.sources import Formula, Source
 from copilot.evidence.timeline import YEAR, Observation, Timeline
 from copilot.evidence.vocabulary import Measure
 
 Operation = Literal[
     "value", "history", "change", "difference", "each_change", "sequential", "cagr",
-    "highest", "lowest", "best_step", "worst_step", "average", "total",
+    "highest", "lowest", "best_step", "worst_step", "average", "median", "total", "count",
 ]  # fmt: skip
 CHANGES = ("change", "difference", "each_change", "sequential", "cagr")
 MOST_LISTED = 12  # a longer run of values is summed up by its ends
+FEWEST_DAYS = 10  # for a correlation
+AGGREGATES = {"average": "mean", "median": "median", "total": "sum", "count": "len"}
 A_YEAR = When(count=1, grain="year")
 
 
@@ -37,6 +39,10 @@ def apply(line: Timeline, operation: Operation, when: When, today: date) -> Sele
 
 def _values(line: Timeline, operation: Operation, when: When, today: date, into: Selection) -> None:
     by_quarter = line.quarterly and any(point.grain == "year" for point in when.points)
+    if when.ago and not when.points and operation == "value":
+        if then := back(line, when, today, into):
+            into.findings.append(line.finding(then))
+        return
     if operation == "history" or when.span or by_quarter or (when.count and not when.points):
         daily = line.dataset.shape == "series"
         rows = within(line, A_YEAR if daily and not when.historical else when, today, into)
@@ -69,6 +75,10 @@ def _add_ties(line: Timeline, chosen: Observation, into: Selection) -> None:
 
 def _changes(line: Timeline, operation: Operation, when: When, today: date, into: Selection) -> None:
     pairs = (_fiscal_pairs if line.dataset.shape == "statement" else _daily_pairs)(line, operation, when, today, into)
+    if not pairs and when.points:
+        # Half of a change is still worth having.
+        ends = [at(line, point, today, Selection()) for point in reversed(when.points)]
+        into.findings += [line.finding(end) for end in ends if end]
     for before, after in reversed(pairs):
         if operation == "cagr":
             _add_cagr(line, before, after, into)
@@ -141,7 +151,7 @@ def change_between(line: Timeline, before: Observation, after: Observation, *, a
     elif amount or line.unit == "ratio" or float(before.value) <= 0 or float(after.value) < 0:
         unit, formula = line.unit, "after - before"
     source = Formula(formula=formula, inputs={"after": after.source(), "before": before.source()})
-    return _derived(line, source, before, after, line.measure.label, unit, change=True)
+    return derived(line, source, before, after, line.measure.label, unit, change=True)
 
 
 def _add_change(
@@ -163,11 +173,11 @@ def _add_cagr(line: Timeline, before: Observation, after: Observation, into: Sel
     years = round(years * 4) / 4 if line.dataset.shape == "statement" else round(years, 4)
     inputs = {"after": after.source(), "before": before.source()}
     source = Formula(formula=f"(after / before) ** (1 / {years:g}) - 1", inputs=inputs)
-    growth = _derived(line, source, before, after, f"{line.measure.label} CAGR", "fraction")
+    growth = derived(line, source, before, after, f"{line.measure.label} CAGR", "fraction")
     into.findings += [growth, line.finding(after, key=False), line.finding(before, key=False)]
 
 
-def _range(line: Timeline, when: When, today: date, into: Selection) -> list[Observation]:
+def rows_meant(line: Timeline, when: When, today: date, into: Selection) -> list[Observation]:
     if not when.points:
         latest(line, today, into)
     if line.dataset.shape == "statement" or when.historical:
@@ -177,14 +187,14 @@ def _range(line: Timeline, when: When, today: date, into: Selection) -> list[Obs
 
 
 def _extreme(line: Timeline, operation: Operation, when: When, today: date, into: Selection) -> None:
-    if rows := _range(line, when, today, into):
+    if rows := rows_meant(line, when, today, into):
         best = (max if operation == "highest" else min)(rows, key=lambda observation: observation.value)
         into.findings.append(line.finding(best, label=f"{operation} {line.measure.label}"))
 
 
 def _extreme_step(line: Timeline, operation: Operation, when: When, today: date, into: Selection) -> None:
     """The largest rise or fall from one row to the next."""
-    inside = {row.day for row in _range(line, when, today, into)}
+    inside = {row.day for row in rows_meant(line, when, today, into)}
     pairs = [(before, after) for before, after in pairwise(line.observations) if after.day in inside]
     pick = max if operation == "best_step" else min
     if pairs:
@@ -195,12 +205,36 @@ def _extreme_step(line: Timeline, operation: Operation, when: When, today: date,
 
 
 def _aggregate(line: Timeline, operation: Operation, when: When, today: date, into: Selection) -> None:
-    rows = _range(line, when, today, into)
-    if len(rows) == 1:
+    rows = rows_meant(line, when, today, into)
+    if rows and operation == "count":
+        label = f"number of {line.measure.label}s"
+        into.findings.append(derived(line, over("len", line, rows), rows[0], rows[-1], label, "count"))
+    elif len(rows) == 1:
         into.findings.append(line.finding(rows[0]))
     elif rows:
-        source = over("mean" if operation == "average" else "sum", line, rows)
-        into.findings.append(_derived(line, source, rows[0], rows[-1], f"{operation} {line.measure.label}", line.unit))
+        source = over(AGGREGATES[operation], line, rows)
+        into.findings.append(derived(line, source, rows[0], rows[-1], f"{operation} {line.measure.label}", line.unit))
+
+
+def correlation(first: Timeline, second: Timeline, when: When, today: date) -> Selection:
+    """Of two companies' daily returns, over the days on which both traded."""
+    into = Selection()
+    rows = [rows_meant(line, when, today, into) for line in (first, second)]
+    shared = set.intersection(*({row.day for row in own} for own in rows))
+    if len(shared) < FEWEST_DAYS:
+        return Selection(missing=[f"{str(when) or 'the last year'}, in which the two share too few days"])
+    parts, inputs = [], dict[str, Source]()
+    for name, line, own in zip("ab", (first, second), rows, strict=True):
+        kept = [row for row in own if row.day in shared]
+        values = over("", replace(line, measure=line.measure.model_copy(update={"name": "x"})), kept)
+        parts.append(values.formula[1:-1].replace("x", name))
+        inputs |= {key.replace("x", name): source for key, source in values.inputs.items()}
+    source = Formula(formula=f"return_correlation({', '.join(parts)})", inputs=inputs)
+    label = f"correlation of daily returns with {second.entity.name or second.entity.symbol}"
+    both = replace(first, measure=Measure(name="correlation", label=label, unit="ratio"))
+    both.tables = [*first.tables, *second.tables]
+    into.findings.append(derived(both, source, kept[0], kept[-1], label, "ratio"))
+    return into
 
 
 def over(function: str, line: Timeline, rows: list[Observation]) -> Formula:
@@ -230,10 +264,10 @@ def windowed(measure: Measure, base: Timeline, when: When, today: date) -> Selec
             into.missing.append(f"{measure.window} trading days: the data has only {len(rows)}")
             return into
     else:
-        rows = _range(base, when, today, into)
+        rows = rows_meant(base, when, today, into)
     if len(rows) > 2:
         source = over(measure.formulas[0].partition("(")[0], base, rows)
-        finding = _derived(replace(base, measure=measure), source, rows[0], rows[-1], measure.label, measure.unit)
+        finding = derived(replace(base, measure=measure), source, rows[0], rows[-1], measure.label, measure.unit)
         if measure.window:
             finding.period = base.period(rows[-1].day)
         into.findings.append(finding)
@@ -242,7 +276,7 @@ def windowed(measure: Measure, base: Timeline, when: When, today: date) -> Selec
     return into
 
 
-def _derived(
+def derived(
     line: Timeline, source: Source, first: Observation, last: Observation, label: str, unit: Unit, change: bool = False
 ) -> Finding:
     value = evaluate(source, {table.id: table for table in line.tables})
@@ -268,6 +302,5 @@ _HANDLERS: dict[str, Callable[[Timeline, Operation, When, date, Selection], None
     "lowest": _extreme,
     "best_step": _extreme_step,
     "worst_step": _extreme_step,
-    "average": _aggregate,
-    "total": _aggregate,
+    **dict.fromkeys(AGGREGATES, _aggregate),
 }

@@ -14,6 +14,14 @@ DAYS: dict[str, float] = {"day": 1, "week": 7, "month": 30.44, "quarter": 91.31,
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 ORDINALS = ["first", "second", "third", "fourth"]
 COUNTS = {word: int(digits) for digits, word in NUMERALS.items()} | {"few": 3, "several": 4, "couple of": 2}
+# Each as so many of a grain.
+OTHER_GRAINS = {
+    "session": (1, "day"),
+    "wk": (1, "week"),
+    "qtr": (1, "quarter"),
+    "yr": (1, "year"),
+    "decade": (10, "year"),
+}
 
 _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
@@ -21,13 +29,16 @@ _MONTH = (
 )
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20|21)\d\d)"
-_FISCAL = r"(?:(?P<fiscal>fy|fiscal(?: year)?|financial year)|(?P<calendar>cy|calendar(?: year)?))[\s-]?"
-_ANY_YEAR = rf"(?:{_FISCAL})?['’]?(?P<year>(?:19|20|21)\d\d|(?:(?<=fy)|(?<=fy )|(?<=cy)|(?<=['’])|(?<=\dq))\d\d)"
+_FULL_YEAR = r"['’]?(?P<year>(?:19|20|21)\d\d|(?<=['’])\d\d)"
+_UP_TO = r"(?: ?[-–] ?| to | through | and )"
+_FISCAL = r"(?:(?P<fiscal>fye?|ye|fiscal(?: year)?|financial year)|(?P<calendar>cy|calendar(?: year)?))[\s-]?"
+_SHORT_YEAR = r"(?:(?<=fy)|(?<=fy )|(?<=ye)|(?<=cy)|(?<=q\d )|(?<=\d[qh])|(?<=['’]))\d\d"
+_ANY_YEAR = rf"(?:{_FISCAL})?['’]?(?P<year>(?:19|20|21)\d\d|{_SHORT_YEAR})"
 _QUARTER = (
     r"(?:q(?P<q>[1-4])|(?P<q2>[1-4])q|(?P<nth>first|second|third|fourth|1st|2nd|3rd|4th)[\s-](?:fiscal )?quarter)"
 )
 COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(COUNTS)})"
-_GRAIN = r"(?:(?:fiscal|full|calendar|trading|reported)[\s-])?(?P<grain>day|session|week|month|quarter|year|decade)"
+_GRAIN = rf"(?:(?:fiscal|full|calendar|trading|reported)[\s-])?(?P<grain>{'|'.join([*DAYS, *OTHER_GRAINS])})"
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,7 @@ class When:
     span: bool = False  # everything from the first point to the last, or to today where there is one
     count: int | None = None  # "the last three …"
     grain: Grain | None = None  # "… years"; None counts rows
+    ago: bool = False  # "three years ago": only the first of them
     quarterly: bool = False
     trailing: bool = False
     latest: bool = field(default=False, compare=False)
@@ -79,7 +91,8 @@ class When:
         if self.span and names:
             return f"from {names[0]} to {names[-1]}" if len(names) > 1 else f"since {names[0]}"
         if self.count:
-            return f"the last {self.count} {self.grain or 'row'}{'s' * (self.count > 1)}"
+            length = f"{self.count} {self.grain or 'row'}{'s' * (self.count > 1)}"
+            return f"{length} ago" if self.ago else f"the last {length}"
         unnamed = "trailing twelve months" if self.trailing else "latest quarter" if self.quarterly else ""
         return " and ".join(names) or unnamed
 
@@ -90,7 +103,7 @@ def months(year: int, first: int, last: int, grain: Grain) -> Point:
 
 def _year(found: re.Match[str], today: date) -> int:
     year = int(found.groupdict().get("year") or today.year)
-    return year + 2000 if year < 100 else year
+    return year if year >= 100 else year + (2000 if year <= today.year % 100 + 20 else 1900)
 
 
 def _month(found: re.Match[str]) -> int:
@@ -116,7 +129,7 @@ def _a_quarter(found: re.Match[str], today: date) -> Point:
 
 
 def _a_half(found: re.Match[str], today: date) -> Point:
-    first = 1 if found["half"].lower() in ("h1", "first half") else 7
+    first = 1 if found["half"].lower() in ("h1", "1h", "first half") else 7
     return months(_year(found, today), first, first + 5, "month")
 
 
@@ -141,26 +154,36 @@ def _this_year(found: re.Match[str], today: date) -> Point:
 POINTS: list[tuple[str, Callable[[re.Match[str], date], Point]]] = [
     (rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)", _a_day),
     (rf"(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}", _a_day),
-    (rf"{_DAY}(?: of)? {_MONTH}(?:,? {_YEAR})?", _a_day),
-    (rf"{_MONTH} {_DAY}(?:,? {_YEAR})?", _a_day),
-    (rf"{_MONTH}(?:,| of)? {_YEAR}", _a_month),
+    (r"(?P<month>\d\d?)/(?P<day>\d\d?)/(?P<year>\d\d)", _a_day),
+    (rf"(?P<day>\d\d?)\.(?P<month>\d\d?)\.{_YEAR}", _a_day),
+    (rf"{_YEAR}(?P<month>0\d|1[0-2])(?P<day>[0-3]\d)", _a_day),
+    (rf"{_DAY}-?{_MONTH}-?(?P<year>(?:19|20)?\d\d)", _a_day),
+    (rf"{_DAY}(?: of)? {_MONTH}(?:,? {_FULL_YEAR})?", _a_day),
+    (rf"{_MONTH}[ -](?:the )?{_DAY}(?:(?:,? |,|-| of ){_FULL_YEAR})?", _a_day),
+    (rf"{_MONTH}(?:,| of)?[ -]{_FULL_YEAR}", _a_month),
+    (rf"{_YEAR}-(?P<month>0\d|1[0-2])", _a_month),
+    (rf"(?:(?<=\bin )|(?<=\bof )|(?<=since )|(?<=during )){_MONTH}", _a_month),
+    (rf"{_MONTH}(?={_UP_TO}·)", _a_month),
     (rf"{_QUARTER}(?:,? |[-/]| of (?:its )?)?{_ANY_YEAR}", _a_quarter),
     (rf"{_ANY_YEAR}[\s-]?{_QUARTER}", _a_quarter),
-    (rf"(?P<half>h[12]|first half|second half)(?: of)? {_YEAR}", _a_half),
+    (rf"{_QUARTER}", _a_quarter),
+    (rf"(?P<half>h[12]|[12]h|first half|second half)(?: of)? ?{_ANY_YEAR}", _a_half),
     (rf"{_ANY_YEAR}(?![,.]\d| shares)", _a_year),
+    (r"(?<=··[-–])(?P<year>\d\d)(?![-/.]\d)", _a_year),
     (r"yesterday", _yesterday),
     (r"tomorrow|next (?:fiscal )?(?P<grain>week|month|quarter|year)", _ahead),
     (r"this year|year[\s-]to[\s-]date|ytd", _this_year),
 ]
 FLAGS = {
     "trailing": r"ttm|ltm|trailing(?:[\s-](?:twelve|12)[\s-]months?)?",
-    "quarterly": r"(?:(?:last|latest) )?quarter(?:ly|s)?",
+    "quarterly": r"(?:(?:last|latest) )?(?:quarter(?:ly|s)?|qtr|mrq)",
     "latest": r"most recent(?:ly)?|latest|newest|recent(?:ly)?|current(?:ly)?|today|(?:right )?now|last|present",
 }
 LOOKBACKS = [
     rf"(?:last|past|previous|prior|trailing|latest|most recent) {COUNT}[\s-]{_GRAIN}s?",
     rf"(?:last|past|previous|prior) (?!(?:\w+ )?(?:quarter|day|session)){_GRAIN}",
-    rf"{COUNT}[\s-]{_GRAIN}s?(?: ago)?",
+    rf"(?:an?|{COUNT}) {_GRAIN}s? (?P<ago>ago)",
+    rf"{COUNT}[\s-]{_GRAIN}s?",
     rf"(?:last|latest|most recent|newest) {COUNT}",
     rf"{COUNT} (?:latest|most recent|newest)",
 ]
@@ -194,7 +217,9 @@ def read_when(text: str, today: date) -> tuple[When, str]:
             rest = blank(rest, *found.span())
     placed.sort(key=lambda entry: entry[0])
     dated = [point.year for _, _, point, found in placed if found.groupdict().get("year")]
-    points = [_with_year(point, found, dated) for _, _, point, found in placed]
+    points = [_with_year(point, found, dated, today) for _, _, point, found in placed]
+    if len(points) == 2 and points[1].grain == "year" and not placed[0][3].groupdict().get("year") and dated:
+        del points[1], placed[1]  # in "March 3rd in 2024" or "2024's Q3" the year only completes the other
     when = When(tuple(sorted(set(points), key=lambda point: point.end)), span=_is_span(text, placed))
     when, rest = _read_lookback(when, rest)
     flags = {}
@@ -206,12 +231,17 @@ def read_when(text: str, today: date) -> tuple[When, str]:
     return replace(when, quarterly=quarterly, trailing=trailing, latest=flags["latest"]), rest
 
 
-def _with_year(point: Point, found: re.Match[str], years: list[int]) -> Point:
-    """In "between March 1 and June 30, 2024" the first day takes the year of the second."""
-    if found.groupdict().get("year", "") is None and years and (point.end.month, point.end.day) != (2, 29):
-        day = point.end.replace(year=years[-1])
-        return replace(point, start=day, end=day)
-    return point
+def _with_year(point: Point, found: re.Match[str], years: list[int], today: date) -> Point:
+    """In "from March to June 2024" March takes June's year. With no year at all, the latest March is meant."""
+    parts = found.groupdict()
+    if parts.get("year") or not (parts.get("month") or point.grain == "quarter"):
+        return point
+    year = years[-1] if years else point.year - (point.start > today)
+    if point.grain != "day":
+        moved = months(year, point.start.month, point.end.month, point.grain)
+        return replace(point, start=moved.start, end=moved.end)
+    day = point.end if (point.end.month, point.end.day) == (2, 29) else point.end.replace(year=year)
+    return replace(point, start=day, end=day)
 
 
 def _is_span(text: str, placed: list[tuple[int, int, Point, re.Match[str]]]) -> bool:
@@ -229,6 +259,7 @@ def _read_lookback(when: When, rest: str) -> tuple[When, str]:
         if found := _words(pattern).search(rest):
             parts = found.groupdict()
             count, grain = count_of(parts.get("count") or "1"), (parts.get("grain") or "").lower()
-            count, grain = {"decade": (count * 10, "year"), "session": (count, "day")}.get(grain, (count, grain))
-            return replace(when, count=count, grain=grain or None), blank(rest, *found.span())  # type: ignore[arg-type]
+            times, grain = OTHER_GRAINS.get(grain, (1, grain))
+            when = replace(when, count=count * times, grain=grain or None, ago=bool(parts.get("ago")))  # type: ignore[arg-type]
+            return when, blank(rest, *found.span())
     return when, rest

@@ -107,6 +107,7 @@ def from_column(
     days: list[date | None] = days_of(table.rows, dated) if dated else [None] * table.rows.num_rows
     order, values = oldest_first(days) if dated else range(len(days)), table.values(column)
     wanted = None if rows is None else set(rows)
+    deducted = measure.less.get(column) if measure.less.get(column) in table.columns else None
     observations = []
     for row in order:
         value = plain(values[row]) if wanted is None or row in wanted else None
@@ -115,9 +116,13 @@ def from_column(
         source: Callable[[], Source] = partial(table.cell, row, column)
         if measure.outflow and isinstance(value, float) and value < 0:
             value, source = -value, partial(_formula, f"abs({measure.name})", {measure.name: source})
+        if deducted and isinstance(value, float) and isinstance(part := plain(table.value(row, deducted)), float):
+            parts: dict[str, Callable[[], Source]] = {column: source, deducted: partial(table.cell, row, deducted)}
+            value, source = value - part, partial(_formula, f"{column} - {deducted}", parts)
         observations.append(Observation(days[row], value, source, row))
     unit = column_unit(table.info.provider, column, measure.unit)
-    line = Timeline(entity, measure, dataset, unit, observations, [table], column=None if measure.outflow else column)
+    as_they_stand = None if measure.outflow or deducted else column
+    line = Timeline(entity, measure, dataset, unit, observations, [table], column=as_they_stand)
     if "fiscal_year" in table.columns:
         line.year_names = {d: int(y) for d, y in zip(days, table.values("fiscal_year"), strict=True) if d and y}
     return line

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal, NamedTuple
@@ -28,6 +28,7 @@ class Dataset(BaseModel, frozen=True):
     tool: str
     shape: Shape
     company: bool = True
+    provider: str | None = None
     label: str = ""
     stale: int | None = None
     currency: str | None = None
@@ -44,6 +45,7 @@ class Measure(BaseModel):
     hints: list[str] = []
     at: dict[str, list[str]] = {}
     formulas: list[str] = []
+    less: dict[str, str] = {}
     outflow: bool = False
     window: int | None = None
     details: dict[str, str] = {}
@@ -155,7 +157,24 @@ def _word_sets() -> list[tuple[frozenset[str], Measure]]:
 
 
 def _word_set(text: str) -> frozenset[str]:
-    return frozenset(word.removesuffix("s") for word in re.findall(r"[a-z&]+", text.lower())) - LINKING
+    words = (word for word in re.findall(r"[a-z&]+|\d+", text.lower()) if word not in LINKING)
+    return frozenset(re.sub(r"(?<=\w{4})(?:ions?|ing|ed|e?s|e)$|(?<=\w{3})s$", "", word) for word in words)
+
+
+@cache
+def known_words() -> frozenset[str]:
+    return frozenset(word for term in _terms(False)[1] for word in re.findall(r"[a-z]{4,}", term))
+
+
+def longer_name(name: str, others: Sequence[str]) -> tuple[Measure | None, list[str]]:
+    """The measure that `name` and some of the other words name together, and those words."""
+    own = _word_set(name)
+    spare = {word: stems for word in others if word.islower() and (stems := _word_set(word))}
+    at_hand = own.union(*spare.values())
+    for stems, measure in _word_sets():
+        if own < stems <= at_hand:
+            return measure, [word for word in spare if spare[word] <= stems]
+    return None, []
 
 
 def widened(text: str, found: list[Mention]) -> list[Mention]:

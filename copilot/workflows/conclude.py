@@ -7,9 +7,10 @@ from typing import Any
 from copilot.agents.run import Run
 from copilot.answer import Answer, Citation, Status, SubtaskReport
 from copilot.evidence.check import check
-from copilot.evidence.findings import Finding
+from copilot.evidence.figures import read_figures
+from copilot.evidence.findings import Figure, Finding
 from copilot.evidence.rows import day_of
-from copilot.evidence.sources import Cell, Passage, Series, Source, leaves, table_ids
+from copilot.evidence.sources import Cell, Given, Passage, Series, Source, leaves, table_ids
 from copilot.evidence.tables import Table
 from copilot.plan import Outcome
 
@@ -57,7 +58,7 @@ def conclude(
     status: Status | None = None,
     **extras: Any,
 ) -> Answer:
-    """`notes` follow the text and hold no amounts; `gaps` add to the subtasks'; `extras` are fields of Answer."""
+    """`notes` follow the text and hold no new amounts; `gaps` add to the subtasks'; `extras` go to Answer."""
     findings = run.findings if findings is None else list(findings)
     all_gaps = list(dict.fromkeys([*gaps_of(run), *gaps]))
     checked = check(text, findings, question=run.question, others=run.companies)
@@ -66,14 +67,15 @@ def conclude(
     cited = [figure.finding for figure in checked.figures if figure.finding]
     extras.setdefault("charts", [chart for _, outcome in sorted(run.outcomes.items()) for chart in outcome.charts])
     extras.setdefault("interrupted", run.interrupted or any(outcome.interrupted for outcome in run.outcomes.values()))
+    whole = "\n\n".join(filter(None, [checked.text, " ".join(notes)]))
     answer = Answer(
         run_id=run.id,
         workflow=run.workflow,
         question=run.question,
         status=status,
-        answer="\n\n".join(filter(None, [checked.text, " ".join(notes)])),
+        answer=whole,
         subtasks=_subtasks(run),
-        figures=checked.figures,
+        figures=[*checked.figures, *_echoed(whole, len(checked.text), run.question)],
         gaps=all_gaps,
         usage=run.budget.usage,
         model=run.model_name,
@@ -83,6 +85,18 @@ def conclude(
     )
     answer._tables, answer._folder = dict(run.tables), run.folder
     return answer
+
+
+def _echoed(text: str, start: int, question: str) -> list[Figure]:
+    """A note or gap may repeat an amount from the question."""
+    asked = {figure.text for figure in read_figures(question) if figure.kind in ("money", "percent")}
+    return [
+        Figure(
+            text=f.text, traced=True, source=Given(quote=f.text, value=f.size * (f.sign or 1)), start=f.start, end=f.end
+        )
+        for f in (read_figures(text) if asked else [])
+        if f.start >= start and f.text in asked
+    ]
 
 
 def _subtasks(run: Run) -> list[SubtaskReport]:

@@ -137,8 +137,7 @@ def test_a_column_that_the_question_does_not_name_is_no_full_answer_however_apt_
         """The factory robots that a company operates."""
         return [{"welding": 40, "painting": 7}]
 
-    # The three statements are looked through first.
-    model = guided("How many factory robots does ZPHM operate?", call("robot_fleet"), read("t4", "painting"))
+    model = guided("How many factory robots does ZPHM operate?", call("robot_fleet"), read("t1", "painting"))
     answer = analyst(model=model, extra_tools=[robot_fleet], threshold=0).ask(
         "How many factory robots does ZPHM operate?"
     )

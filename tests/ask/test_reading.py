@@ -48,7 +48,7 @@ def test_the_opposite_of_a_measure_is_not_that_measure():
 
 
 def test_a_word_within_another_term_suggests_no_measure():
-    assert not read("Which ACME option has the largest open interest?").has_subject
+    assert not read("What is the open interest in ACME futures?").has_subject
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def of_providers(errors: dict[str, ToolError]) -> ToolError:
         return next(iter(errors.values()))
     lacking = [name for name, error in told.items() if error.kind == "empty"][1:]
     error = combined([error for name, error in told.items() if name not in lacking])
-    return ToolError(f"{error} Also without it: {', '.join(lacking)}.", error.kind) if lacking else error
+    return ToolError(f"{error} Nor has {' or '.join(lacking)}.", error.kind) if lacking else error
 
 
 def combined(errors: list[ToolError]) -> ToolError:

@@ -1,0 +1,106 @@
+"""Which measures a request names: misspelt, scattered over the sentence, narrowed, or as a ratio of two."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from copilot.agents import wording
+from copilot.evidence.periods import blank
+from copilot.evidence.vocabulary import Measure, Mention, known_words, longer_name, mentions
+
+
+def without(text: str, found: Sequence[Mention]) -> str:
+    for mention in found:
+        text = blank(text, mention.start, mention.end)
+    return text
+
+
+def is_slip(word: str, meant: str) -> bool:
+    """One letter off, or two swapped. Another first letter or ending more often makes another word."""
+    from rapidfuzz.distance import OSA
+
+    alike = word[0] == meant[0] and (word[-1] == meant[-1] or (len(word) > 6 and meant.startswith(word)))
+    return alike and OSA.distance(word, meant, score_cutoff=1) == 1
+
+
+def respelt(text: str, strange: Sequence[str]) -> str:
+    """A strange word is mended only where that makes the name of a measure."""
+    for word in (word for word in strange if len(word) > 4 and word.islower() and word not in known_words()):
+        for meant in sorted(known for known in known_words() if is_slip(word, known)):
+            mended, place = text.replace(word, meant), text.index(word)
+            if any(mention.start <= place < mention.end for mention in mentions(mended)):
+                text = mended
+                break
+    return text
+
+
+def gathered(text: str, rest: str, named: list[Mention], hinted: list[Mention]) -> tuple[list[Mention], str]:
+    """Words left over anywhere may complete a name: "How much cash did its operations bring in?"."""
+    spare = list(wording.strange_words(rest))
+    found = []
+    starts: Sequence[Mention | None] = named or hinted
+    for mention in starts or [None]:
+        own = text[mention.start : mention.end] if mention else ""
+        measure, used = longer_name(own, [word[0] for word in spare])
+        if any(word[0].islower() and word[0] not in used for word in spare):
+            measure, used = None, []  # among several loose words, one fits some name by chance
+        places = [word for word in spare if word[0] in used]
+        for word in places:
+            rest = blank(rest, *word.span())
+            spare.remove(word)
+        if measure:
+            found.append(Mention(*(mention[:2] if mention else places[0].span()), measure))
+        elif mention and named:
+            found.append(mention)
+    return found, rest
+
+
+def unpadded(text: str, named: list[Mention]) -> list[Mention]:
+    """In "How much cash went on dividends?" the cash is no second measure."""
+    flows = any("cash" in mention.measure.at for mention in named)
+    return [m for m in named if not (flows and text[: m.end].lower().endswith(("how much cash", "net cash")))] or named
+
+
+def qualified(text: str, rest: str, mention: Mention) -> str | None:
+    """The measure with the word that narrows it, as in "cloud revenue"."""
+    if mention.measure.unit == "text":
+        return None
+    before = re.search(r"(\w[\w&\-]*) $", rest[: mention.start])
+    after = re.match(
+        r" (?:(?:from|by|per|excluding|without|ex|in(?= [A-Z][a-z])) (?:its |the )?)?(\w[\w&\-]*)", rest[mention.end :]
+    )
+    if before and not wording.is_idle(before[1].lower() if before.start() == 0 else before[1]):
+        return text[before.start() : mention.end]
+    if after and not wording.is_idle(after[1]):
+        return text[mention.start : mention.end + after.end()]
+    part = wording.pattern("part").search(rest)
+    return f"{text[mention.start : mention.end]} of the {part[0]}" if part else None
+
+
+def divided(text: str, named: list[Mention]) -> list[Mention]:
+    """One measure as a share or multiple of another becomes a measure of its own."""
+    for first, second in pairwise(named):
+        if first.measure == second.measure:
+            continue
+        between = text[first.end : second.start]
+        comparing = re.search(r"(?i)\bcompar", text) and "to" in between.split()
+        if wording.pattern("share_of").search(between) or wording.pattern("whole").search(between):
+            ratio = _ratio(first.measure, second.measure, share=True)
+        elif wording.pattern("whole").search(text[: first.start]):
+            ratio = _ratio(second.measure, first.measure, share=True)
+        elif (wording.pattern("divided_by").search(between) and not comparing) or "how many times" in text.lower():
+            ratio = _ratio(first.measure, second.measure, share=False)
+        else:
+            continue
+        others = [mention for mention in named if mention.measure not in (first.measure, second.measure)]
+        return [Mention(first.start, second.end, ratio), *others]
+    return []
+
+
+def _ratio(above: Measure, below: Measure, *, share: bool) -> Measure:
+    return Measure(
+        name=f"{above.name}_over_{below.name}",
+        label=f"{above.label} {'as a share of' if share else 'divided by'} {below.label}",
+        unit="fraction" if share else above.unit if below.unit == "count" else "ratio",
+        formulas=[f"{above.name} / {below.name}"],
+    )
