@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import gguf
-import huggingface_hub
+import huggingface_hub.constants
 import ml_dtypes
 import numpy as np
 import psutil
