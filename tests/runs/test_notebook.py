@@ -119,7 +119,9 @@ def test_every_function_and_rows_without_keys_or_order_are_reproduced(home, run)
     ties = [{"date": date(2025, 1, 1 + n // 2), "x": x} for n, x in enumerate([3.0, None, 5.0, 4.0, 9.0])]
     tables = {"t1": table("t1", ties, date_column="date"), "t2": table("t2", PRICES[::-1], date_column="date")}
     series = [tables["t1"].series("x", 4, 0), tables["t2"].series("close", 20, 3)]
-    formulas = [Formula(formula=f"{f}(x)", inputs={"x": x}) for f in FUNCTIONS.keys() - {"abs"} for x in series]
+    second = {"count_above": ", 4", "count_below": ", 4", "return_correlation": ", x"}
+    calls = [f"{name}(x{second.get(name, '')})" for name in FUNCTIONS if name != "abs"]
+    formulas = [Formula(formula=call, inputs={"x": x}) for call in calls for x in series]
     nested = Formula(formula="abs(x - t1)", inputs={"x": formulas[0], "t1": formulas[1]})
     grouped = Query(sql="SELECT date, sum(x) AS x FROM t1 GROUP BY date", tables=["t1"], row=1, column="x")
     saved = saved_with(home, tables, *formulas, nested, grouped, tables["t1"].cell(3, "x"))
