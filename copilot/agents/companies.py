@@ -8,7 +8,7 @@ from typing import Any
 
 from copilot.agents import wording
 from copilot.agents.directory import Directory, Listing, name_words, short_name
-from copilot.agents.need import entity_pattern, read_need, unslashed, without_provider
+from copilot.agents.need import entity_pattern, read_need, unslashed, without_group, without_provider
 from copilot.agents.run import Run
 from copilot.evidence.findings import Entity
 from copilot.evidence.periods import blank
@@ -17,7 +17,7 @@ from tools_index.spec import ToolError
 
 TOKEN = re.compile(r"[$^]?[^\W_]+(?:[&.\-=/][^\W_]+|['’](?!s\b)[^\W_]+)*(?P<owns>['’]s?(?!\w))?|&")
 TICKER = re.compile(r"\$?(\^?[A-Z]{1,6}(?:[.\-/=][A-Z]{1,3})?|[A-Z0-9&\-]{1,12}\.[A-Z]{1,2})")
-PAIRING = r"(?:,| and| or| vs\.?| versus) "
+PAIRING = r" (?:and|or|vs\.?|versus) "
 LONGEST_NAME = 6  # words
 WELL_KNOWN = 5e9  # market cap from which a company is recognised in lower case too
 MOST_DOUBTS = 4  # a word that starts more names than this, as "First" does, names none
@@ -71,7 +71,7 @@ async def directory(run: Run) -> Directory:
 async def identify(run: Run, text: str, proposed: Mapping[str, str] | None = None) -> Named:
     """The text's companies, those that the run knows already included. `proposed` maps names to a model's tickers."""
     named, proposed = Named(), {name.lower(): ticker.upper() for name, ticker in (proposed or {}).items()}
-    rest = without_provider(unslashed(text))[1]
+    rest = without_group(without_provider(unslashed(text))[1])[1]
     for entity in run.companies:
         for found in entity_pattern(entity).finditer(rest):
             named.companies.append(entity)
@@ -230,8 +230,8 @@ class _Scan:
         proposed = word in self.proposed or word.upper() in self.proposed.values()
         # In "acme and Bolt" it stands where another company would.
         before, after = self.text[: token.start()], self.text[token.end() :]
-        first = "[A-Z·]" if any_proper else "."
-        paired = re.search(rf"{first}\S*{PAIRING}$", before) or re.match(rf"{PAIRING}{first}", after)
+        other, joint = ("[A-Z·]", PAIRING) if any_proper else (".", f"(?:, |{PAIRING})")
+        paired = re.search(rf"{other}\S*{joint}$", before) or re.match(rf"{joint}{other}", after)
         if (any_proper and not (token["owns"] or proposed or paired)) or not self.listed.may_be_name(word):
             return None
         by_ticker = [listing for listing in [self.listed.by_ticker(word)] if listing and len(word) > 1]
@@ -272,12 +272,14 @@ class _Scan:
 
     async def _confirmed(self, name: str) -> Listing | None:
         """A brand or former name: the profile of the ticker that a model proposed must mention it."""
-        ticker = self.proposed.get(name.lower())
-        if not ticker or not TICKER.fullmatch(ticker):
-            return None
-        profile = await self._profile(ticker)
-        if re.search(rf"(?i)\b{re.escape(name)}\b", f"{profile.get('name')} {profile.get('long_description')}"):
-            return self.listed.by_ticker(ticker) or await self._profiled(ticker)
+        # The model may have put the company's own name in the brand's place.
+        renamed = [ticker for said, ticker in self.proposed.items() if said not in self.text.lower() and name.istitle()]
+        found = {entity.symbol for entity in [*self.run.companies, *self.named.companies]}
+        own = self.proposed.get(name.lower())
+        for ticker in filter(TICKER.fullmatch, [own] if own else [t for t in renamed if t not in found]):
+            profile = await self._profile(ticker)
+            if re.search(rf"(?i)\b{re.escape(name)}\b", f"{profile.get('name')} {profile.get('long_description')}"):
+                return self.listed.by_ticker(ticker) or await self._profiled(ticker)
         return None
 
     async def _searched(self, name: str, plain: bool) -> Listing | None:

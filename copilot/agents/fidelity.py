@@ -3,6 +3,7 @@
 Small models drop a year, swap a company or add steps of their own. Where code can read the question, it can tell.
 """
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -11,8 +12,18 @@ from copilot.agents import wording
 from copilot.agents.need import Need, read_need
 from copilot.agents.previews import stems
 from copilot.evidence.findings import Entity
+from copilot.evidence.periods import Point, When, months
 from copilot.evidence.vocabulary import mentions
-from copilot.plan import Subtask
+from copilot.plan import Outcome, Subtask
+
+SHAPING = {
+    "same_time",
+    "basis_points",
+    "multiple",
+    "difference",
+    "combined",
+    "correlation",
+}  # cues that change the result
 
 
 def faithful_plan(
@@ -32,9 +43,11 @@ def faithful_plan(
 
 
 def clause_plan(question: str, companies: Sequence[Entity], today: date) -> list[Subtask]:
+    question = _unnested(question, companies, today)
     clauses: list[str] = []
     for clause in filter(None, wording.pattern("clause_break").split(question)):
-        if clauses and not (_asks(clause, companies, today) and _asks(clauses[-1], companies, today)):
+        supposing = clauses and re.match(r"(?i)(if|suppose|say|had|assume)\b", clauses[-1]) and "?" not in clauses[-1]
+        if supposing or (clauses and not (_asks(clause, companies, today) and _asks(clauses[-1], companies, today))):
             clauses[-1] = question[question.index(clauses[-1]) : question.rindex(clause) + len(clause)]
         else:
             clauses.append(clause)
@@ -42,8 +55,19 @@ def clause_plan(question: str, companies: Sequence[Entity], today: date) -> list
     for number, clause in enumerate(clauses, 1):
         need = read_need(clause, companies, today)
         follows = number > 1 and not need.entities and (need.of_company or not need.has_subject)
+        follows |= number > 1 and "same_time" in need.cues
         subtasks.append(Subtask(id=number, question=clause.strip(), depends_on=[number - 1] * follows))
     return subtasks
+
+
+def _unnested(question: str, companies: Sequence[Entity], today: date) -> str:
+    """A time that must itself be looked up becomes a question of its own, which comes first."""
+    found = wording.pattern("time_first").search(question) or wording.pattern("time_last").search(question)
+    if not found:
+        return question
+    event = re.sub(r"(?i)\b(?:when|that|on which|in which|of) ", "", found["event"], count=1)
+    steps = [f"When: {event}?", f"{found['asked'][0].upper()}{found['asked'][1:]} that {found['grain'].lower()}?"]
+    return " ".join(steps) if all(read_need(step, companies, today).has_subject for step in steps) else question
 
 
 def _asks(clause: str, companies: Sequence[Entity], today: date) -> bool:
@@ -55,17 +79,33 @@ def _asks(clause: str, companies: Sequence[Entity], today: date) -> bool:
         # "When was it made?" asks for no profit, and "at what price?" for no quote.
         telling = [hint for hint in mentions(clause, hints=True) if stems(clause[hint.start : hint.end])]
         return need.refers and any(hint.measure.name != "price" for hint in telling)
-    return bool(need.measures or need.ranking or "peers" in need.cues or len(need.unexplained) > 1) or (
+    return bool(need.measures or need.ranking or need.topic or "peers" in need.cues or len(need.unexplained) > 1) or (
         need.is_analysis and bool(need.entities)
     )
 
 
 def inherit_period(need: Need, whole: Need) -> Need:
-    """A step that names no time takes the question's, if it is about statements or prices."""
+    """A step that names no time takes the question's, if it is about statements or prices, or one firm's target."""
+    if whole.firm and not need.firm and not need.entities and any("events" in m.shapes for m in need.measures):
+        return replace(need, firm=whole.firm, when=need.when if need.when.historical else whole.when)
     wanted = need.measures or ([need.ranking.measure] if need.ranking else [])
     dated = all(measure.shapes & {"statement", "series"} and "quote" not in measure.at for measure in wanted)
     silent = not (need.when.points or need.when.count or need.when.latest or need.when.trailing or need.when.quarterly)
     return replace(need, when=whole.when) if dated and silent else need
+
+
+def at_time_found(need: Need, earlier: Sequence[Outcome]) -> Need:
+    """ "That day" or "that year" is the one of what the step before has found."""
+    lead = next((f for outcome in reversed(earlier) for f in outcome.findings if f.key), None)
+    if lead is None or "same_time" not in need.cues:
+        return need
+    day = date.fromisoformat(str(lead.value)) if lead.unit == "date" else lead.period.end
+    if day is None:
+        return need
+    if re.search(r"(?i)\b(?:that|same) (?:fiscal )?year\b", need.text):
+        year = lead.period.years[-1] if lead.period.years else day.year
+        return replace(need, when=When((replace(months(year, 1, 12, "year"), text=str(year)),)))
+    return replace(need, when=When((Point("day", day, day, str(day)),)))
 
 
 def demands(subtasks: Sequence[Subtask], companies: Sequence[Entity], today: date) -> set[Hashable]:
@@ -79,6 +119,7 @@ def demands(subtasks: Sequence[Subtask], companies: Sequence[Entity], today: dat
             return {subtask.question}
         handed = [subjects[number] for number in subtask.depends_on]
         subject: Hashable = frozenset(entity.symbol for entity in need.entities) or (handed[-1] if handed else None)
+        subject = need.group.lower() or subject
         if "peers" in need.cues and (need.entities or not isinstance(subject, tuple)):
             subject = ("peers", subject, "worldwide" in need.cues)
             found.add(subject)
@@ -91,7 +132,9 @@ def demands(subtasks: Sequence[Subtask], companies: Sequence[Entity], today: dat
             restated = isinstance(subject, tuple) and subject[2:] == choice
             subject = subject if restated else ("top", subject, *choice)
             found.add(subject)
-        found |= {(name, subject, need.when, need.operation) for name in wanted}
+        wanted |= {need.topic} if need.topic else set()
+        how = (need.when, need.operation, need.threshold, need.firm, frozenset(need.cues & SHAPING))
+        found |= {(name, subject, how) for name in wanted}
         found |= {subtask.question for _ in range(not need.has_subject)} | set(need.qualified)
         subjects[subtask.id] = subject
     return found

@@ -53,7 +53,7 @@ def read(need: Need, entity: Entity, table: Table, today: date) -> Selection:
             value=str(filed[row]),
             unit="date",
             source=table.cell(row, "filing_date"),
-            details={"for the period to": str(ends[row])} if ends and ends[row] else {},
+            details={"period end": str(ends[row])} if ends and ends[row] else {},
         )
         for row in reversed(chosen[-LISTED:])
     ]

@@ -9,13 +9,14 @@ from typing import Protocol
 
 from copilot.agents import filings, options, wording
 from copilot.agents.directory import short_name
+from copilot.agents.groups import members
 from copilot.agents.measuring import Measured, measure_of
 from copilot.agents.need import Need
 from copilot.agents.ranking import Ranking
 from copilot.agents.run import Run
 from copilot.agents.shelf import Shelf
 from copilot.evidence.analysis import Slant, analyse, standard_measures
-from copilot.evidence.comparison import combined, difference, multiple, rank, verdict
+from copilot.evidence.comparison import combined, difference, grown, multiple, rank, verdict
 from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.operations import CHANGES, Operation, correlation
 from copilot.evidence.periods import When
@@ -62,6 +63,8 @@ class Lookup:
             entities = [*entities, *peers] if wanted and not need.ranking else peers
             if not entities:
                 return
+        elif need.group and not entities and not (entities := await self._group()):
+            return
         if need.topic:
             await asyncio.gather(*(self._topic(TOPICS[need.topic], entity) for entity in self._bounded(entities)))
         elif "correlation" in need.cues and len(entities) == 2 and {measure.name for measure in wanted} <= PRICES:
@@ -112,8 +115,7 @@ class Lookup:
         if not (others and self.subtask.depends_on and not self.need.entities):
             extreme: Operation = "highest" if ranking.highest else "lowest"
             if self.need.operation in CHANGES:
-                falling = bool(wording.pattern("fall").search(self.need.text))
-                extreme = "best_step" if ranking.highest != falling else "worst_step"
+                extreme = "best_step" if ranking.highest != self.need.falling else "worst_step"
             await self._measure(entities, [ranking.measure], extreme)
             if ranking.measure.name == "price_target" and not (self.need.when.historical or self.need.firm):
                 # A target of the last year may have been withdrawn; the consensus says which stand today.
@@ -132,7 +134,7 @@ class Lookup:
     def _bounded(self, entities: list[Entity]) -> list[Entity]:
         if not self.peer_lists or len(entities) <= PEERS_MEASURED:
             return entities
-        self.outcome.notes.append(f"Only the {PEERS_MEASURED} largest peers were looked up.")
+        self.outcome.notes.append(f"Only the {PEERS_MEASURED} largest companies were looked up.")
         return entities[:PEERS_MEASURED]
 
     async def _each(self, entities: Sequence[Entity], measure: Measure, when: When, how: Operation) -> list[Measured]:
@@ -149,10 +151,16 @@ class Lookup:
             for measured in results:
                 self._take(measured)
             leads = [measured.findings[0] for measured in results if measured.findings]
+            if amount := self.need.invested:
+                self.outcome.findings += [grown(amount, lead, self.run.tables) for lead in leads if lead.change]
             self._across(results[0].findings if len(results) == 1 and operation == "value" else leads)
         if len(by_measure) == 2 and len(entities) < 2 and operation == "value":
             self._across([results[0].findings[0] for results in by_measure if results and results[0].findings])
-        if operation in CHANGES and "return" in self.need.text.lower() and {m.name for m in numeric} & PRICES:
+        if (
+            operation in CHANGES
+            and (self.need.invested or "return" in self.need.text.lower())
+            and {m.name for m in numeric} & PRICES
+        ):
             self.outcome.notes.append("The return is that of the price alone, without dividends.")
         for measure in prose:
             from copilot.agents.prose import read_topic
@@ -191,6 +199,20 @@ class Lookup:
                 self.outcome.findings.append(_peer_count(company, table))
         return peers
 
+    async def _group(self) -> list[Entity]:
+        need = self.need
+        try:
+            table = await self.run.fetch(datasets()["screener"].tool, {}, subtask=self.subtask.id)
+        except ToolError as error:
+            self.outcome.gaps.append(f"No list of companies in “{need.group}”: {error}")
+            return []
+        smallest = need.ranking and need.ranking.measure.name == "market_cap" and not need.ranking.highest
+        companies, notes = members(table, need.group, worldwide="worldwide" in need.cues, largest=not smallest)
+        self.peer_lists = [table]
+        self.outcome.notes += notes
+        self.outcome.gaps += [] if companies else [f"The stock list has no sector or industry named “{need.group}”."]
+        return companies
+
     async def _rank(self, ranking: Ranking, entities: list[Entity]) -> list[Entity]:
         need = self.need
         by_size = ranking.measure.name == "market_cap"
@@ -198,6 +220,9 @@ class Lookup:
         aside = by_size and any(measure.name != "market_cap" for measure in need.measures)
         when = When() if aside else need.when
         operation: Operation = "value" if aside else need.operation
+        stretch = when.span or when.count or any(point.grain != "day" for point in when.points)
+        if operation == "value" and stretch and wording.pattern("peak").search(need.text):
+            operation = "highest" if ranking.highest else "lowest"
         listed = by_size and self.peer_lists and "market_cap" in self.peer_lists[0].columns
         results = await self._each(entities if listed else self._bounded(entities), ranking.measure, when, operation)
         leads = [measured.findings[0] for measured in results if measured.findings]
@@ -222,7 +247,8 @@ class Lookup:
                     measured if entity in shown or not entity else replace(measured, notes=[]), key=entity in shown
                 )
         if order and chosen and len(order) > 1:
-            self.outcome.verdicts.append(verdict(chosen, ranking.highest, bool(self.peer_lists), ranking.place))
+            among = "those listed" if need.group else "the peers" if self.peer_lists else "those compared"
+            self.outcome.verdicts.append(verdict(chosen, ranking.highest, among, ranking.place))
         self._across(leads)
         return winners
 

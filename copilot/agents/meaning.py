@@ -56,9 +56,14 @@ def _vectors(embedder: str | None) -> tuple[list[int], np.ndarray]:
 def reconsidered(need: Need, embedder: str | None) -> tuple[Need, str | None]:
     """The need with the measure that it sounds like, and a gap that says so. What it names is still looked up."""
     passed_over = [hint for hint in need.hints if hint not in need.measures]
-    if not (any(map(str.islower, need.unexplained)) or passed_over) or need.topic or need.cues & NO_SINGLE_MEASURE:
+    # A percentage is asked for, and only amounts are named.
+    amounts = need.operation == "value" and all(measure.unit == "money" for measure in need.measures)
+    mismatched = amounts and re.search(r"(?i)percent|%", need.text)
+    if not (any(map(str.islower, need.unexplained)) or passed_over or mismatched):
         return need, None
-    if need.firm or any(measure.name not in meanings() for measure in need.measures):
+    if need.topic or need.firm or need.group or need.invested or need.cues & NO_SINGLE_MEASURE:
+        return need, None
+    if any(measure.name not in meanings() for measure in need.measures):
         return need, None
     like = likeness(need, embedder)
     if not all(map(like.doubts, need.measures)):

@@ -10,7 +10,7 @@ from copilot.agents.shelf import Shelf
 from copilot.evidence import operations
 from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.operations import Operation
-from copilot.evidence.periods import When
+from copilot.evidence.periods import When, months
 from copilot.evidence.selection import Selection, day
 from copilot.evidence.sources import Cell, leaves
 from copilot.evidence.tables import Table
@@ -50,6 +50,8 @@ async def measure_of(
     provider: str = "",
     threshold: Threshold | None = None,
 ) -> Measured:
+    if when.last_year and "series" in measure.shapes and "statement" not in measure.shapes:
+        when = When((replace(months(run.today.year - 1, 1, 12, "year"), text=str(run.today.year - 1)),))
     if measure.name in OVER_TIME and _is_past_stretch(when, run):
         measure, operation = measures()["price_target"], OVER_TIME[measure.name]
     over_time = operation != "value" or measure.window == 0 or threshold is not None

@@ -8,6 +8,9 @@ from copilot.agents import wording
 from copilot.evidence.periods import blank
 from copilot.evidence.vocabulary import Measure, Mention, known_words, longer_name, mentions
 
+BAR = {"open", "high", "low", "close", "volume"}
+LISTED = r",? (?:and )?(?:the )?|/"
+
 
 def without(text: str, found: Sequence[Mention]) -> str:
     for mention in found:
@@ -77,24 +80,35 @@ def qualified(text: str, rest: str, mention: Mention) -> str | None:
     return f"{text[mention.start : mention.end]} of the {part[0]}" if part else None
 
 
+def bars(text: str, named: list[Mention], hinted: list[Mention]) -> list[Mention]:
+    """Alone, "high" or "open" may mean anything. In "high, low and close" they are prices."""
+    fields = sorted((m for m in named + hinted if m.measure.name in BAR), key=lambda mention: mention.start)
+    pairs = [pair for pair in pairwise(fields) if re.fullmatch(LISTED, text[pair[0].end : pair[1].start])]
+    listed = [mention for mention in hinted if any(mention in pair for pair in pairs)]
+    return sorted(named + listed, key=lambda mention: mention.start)
+
+
 def divided(text: str, named: list[Mention]) -> list[Mention]:
     """One measure as a share or multiple of another becomes a measure of its own."""
     for first, second in pairwise(named):
-        if first.measure == second.measure:
-            continue
-        between = text[first.end : second.start]
-        comparing = re.search(r"(?i)\bcompar", text) and "to" in between.split()
-        if wording.pattern("share_of").search(between) or wording.pattern("whole").search(between):
-            ratio = _ratio(first.measure, second.measure, share=True)
-        elif wording.pattern("whole").search(text[: first.start]):
-            ratio = _ratio(second.measure, first.measure, share=True)
-        elif (wording.pattern("divided_by").search(between) and not comparing) or "how many times" in text.lower():
-            ratio = _ratio(first.measure, second.measure, share=False)
-        else:
-            continue
-        others = [mention for mention in named if mention.measure not in (first.measure, second.measure)]
-        return [Mention(first.start, second.end, ratio), *others]
-    return []
+        if first.measure != second.measure and (ratio := _read_ratio(text, first, second)):
+            later = [mention for mention in named if mention.start > second.start]
+            others = [m for m in named if m.start < first.start] + divided(text, later)
+            parts = (first.measure, second.measure)
+            return [Mention(first.start, second.end, ratio), *(m for m in others if m.measure not in parts)]
+    return named
+
+
+def _read_ratio(text: str, first: Mention, second: Mention) -> Measure | None:
+    between = text[first.end : second.start]
+    if wording.pattern("share_of").search(between) or wording.pattern("whole").search(between):
+        return _ratio(first.measure, second.measure, share=True)
+    if wording.pattern("whole").search(text[: first.start]):
+        return _ratio(second.measure, first.measure, share=True)
+    comparing = re.search(r"(?i)\bcompar", text) and "to" in between.split()
+    if (wording.pattern("divided_by").search(between) and not comparing) or "how many times" in text.lower():
+        return _ratio(first.measure, second.measure, share=False)
+    return None
 
 
 def _ratio(above: Measure, below: Measure, *, share: bool) -> Measure:

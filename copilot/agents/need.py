@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
 
 from copilot.agents import naming, wording
 from copilot.agents.ranking import EVERY, NTH, Ranking, Span, read_ranking
-from copilot.evidence.figures import CODES, read_figures
+from copilot.evidence.figures import CODES, Written, read_figures
 from copilot.evidence.findings import Entity
 from copilot.evidence.operations import CHANGES, Operation
 from copilot.evidence.periods import When, blank, read_when
@@ -34,6 +34,8 @@ class Need:
     firm: str = ""  # whose price target is asked for
     provider: str = ""  # whose data is asked for
     topic: Topic | None = None  # a list whose rows are picked by more than their date
+    group: str = ""  # a sector or industry, whose companies it is about
+    invested: Written | None = None  # "had I put $10,000 into it"
     threshold: Threshold | None = None  # "on how many days above $400"
     guessed: bool = False  # it names no measure, so a company's price is assumed
     shares_held: str | None = None  # "my 100 shares"
@@ -53,6 +55,10 @@ class Need:
     def refers(self) -> bool:
         """Whether it points back to something, as "its" does."""
         return bool(wording.pattern("pronoun").search(self.text))
+
+    @property
+    def falling(self) -> bool:
+        return bool(wording.pattern("fall").search(wording.reworded(self.text)))
 
     @property
     def of_company(self) -> bool:
@@ -84,6 +90,11 @@ def without_provider(text: str) -> tuple[str, str]:
     return wording.table("providers").get(name, name), blank(text, *found.span())
 
 
+def without_group(text: str) -> tuple[str, str]:
+    found = wording.pattern("group").search(text)
+    return (found[found.lastgroup], blank(text, *found.span())) if found and found.lastgroup else ("", text)
+
+
 def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     """Raises ValueError where the text holds a date that does not exist."""
     need = _read(text, wording.reworded(text), companies, today)
@@ -95,6 +106,8 @@ def _read(original: str, text: str, companies: Sequence[Entity], today: date) ->
     """Each step blanks the words that it has understood, so what is left in `rest` is unexplained."""
     need = Need(original)
     need.provider, rest = without_provider(unslashed(text))
+    need.group, rest = without_group(rest)
+    rest = wording.pattern("aside").sub(lambda found: found[0] if mentions(found[0]) else "·" * len(found[0]), rest)
     rest = _take_names(need, rest, companies)
     need.topic, rest = _take_topic(rest)
     named = widened(rest, mentions(rest))
@@ -109,6 +122,7 @@ def _read(original: str, text: str, companies: Sequence[Entity], today: date) ->
             rest = wording.pattern("rates").sub(lambda found: "·" * len(found[0]), naming.without(rest, maturities))
     need.threshold, rest = _take_threshold(rest, text)
     need.when, rest = read_when(rest, today)
+    need.invested, rest = _take_invested(rest)
     cues, rest = _take(rest, "cues")
     operations, rest = _take(rest, "operations")
     superlatives, rest = _take(rest, "superlatives")
@@ -125,15 +139,18 @@ def _read(original: str, text: str, companies: Sequence[Entity], today: date) ->
 
     # In "open interest" or "high yield" the first word is part of another term.
     hinted = [hint for hint in hinted if hint.measure.name == "price" or not wording.runs_on(rest, hint.end)]
-    named = naming.unpadded(text, named)
+    named = naming.bars(text, naming.unpadded(text, named), hinted)
     need.qualified = [phrase for mention in named if (phrase := naming.qualified(text, rest, mention))]
-    chosen = naming.divided(text, named) or named or ([] if need.unexplained else _strongest(hinted, need))
+    chosen = naming.divided(text, named) or ([] if need.unexplained else _strongest(hinted, need))
     need.measures = list({mention.measure.name: mention.measure for mention in chosen}.values())
     need.hinted = bool(chosen) and not named
+    if need.invested and need.when.historical and need.entities:
+        need.measures, need.operation, need.hints = [measures()["close"]], "change", []
+        need.when = replace(need.when, span=bool(need.when.points))
     if superlatives and operations and not (chosen or need.unexplained or "peers" in cues):
         chosen = [Mention(0, 0, measures()["price"])]  # "its largest drop" is one in price
     if superlatives:
-        need.ranking = read_ranking(text, superlatives, chosen, hinted, cues.get("peers"))
+        need.ranking = read_ranking(text, superlatives, chosen, hinted, cues.get("peers") or _of_group(need, text))
     if "order" in cues and chosen:
         highest = need.ranking.highest if need.ranking else True
         count = need.ranking.count if need.ranking and "top" in text else EVERY
@@ -184,8 +201,10 @@ def _take_topic(text: str) -> tuple[Topic | None, str]:
 def _take_threshold(rest: str, text: str) -> tuple[Threshold | None, str]:
     asks, side = wording.pattern("threshold_question").search(text), wording.pattern("threshold_side").search(rest)
     amount = next((f for f in read_figures(rest) if side and f.start == side.end() and not f.day), None)
-    if not (asks and side and amount):
+    if not (side and amount):
         return None, rest
+    if not asks:
+        return None, blank(rest, side.start(), amount.end)  # the value itself says on which side it is
     threshold = Threshold(
         pick="first" if asks["first"] else "last" if asks["last"] else "count",
         above=bool(side["above"] or side["least"]),
@@ -196,6 +215,14 @@ def _take_threshold(rest: str, text: str) -> tuple[Threshold | None, str]:
     return threshold, blank(blank(rest, side.start(), amount.end), *asks.span())
 
 
+def _take_invested(text: str) -> tuple[Written | None, str]:
+    verb = wording.pattern("invested").search(text)
+    amount = next((figure for figure in read_figures(text) if figure.kind == "money"), None)
+    if not (verb and amount and amount.start - 12 <= verb.end() and verb.start() <= amount.end + 12):
+        return None, text
+    return amount, blank(blank(text, amount.start, amount.end), *verb.span())
+
+
 def _take(text: str, table: str) -> tuple[dict[str, Span], str]:
     """Where each kind of phrase in the table first stands, and the text without them."""
     places: dict[str, Span] = {}
@@ -204,6 +231,11 @@ def _take(text: str, table: str) -> tuple[dict[str, Span], str]:
             places.setdefault(name, found.span())
             text = blank(text, *found.span())
     return places, text
+
+
+def _of_group(need: Need, text: str) -> Span | None:
+    found = wording.pattern("group").search(text) if need.group else None
+    return found.span() if found else None
 
 
 def _strongest(hinted: list[Mention], need: Need) -> list[Mention]:

@@ -76,7 +76,8 @@ class Shelf:
             return None
         rows = None
         if dataset.name in ("peers", "screener"):
-            rows = [row for row, symbol in enumerate(table.values("symbol")) if symbol == self.entity.symbol]
+            spellings = {self.entity.symbol.replace("-", mark) for mark in "-./"}
+            rows = [row for row, symbol in enumerate(table.values("symbol")) if symbol in spellings]
         if self.firm and "analyst_firm" in table.columns:
             rows = [row for row, firm in enumerate(table.values("analyst_firm")) if same_firm(firm or "", self.firm)]
             self.errors += [ToolError(f"the data has none from {self.firm}", "empty")] * (not rows)
@@ -101,6 +102,8 @@ class Shelf:
         if len({part.currency for part in parts.values() if part.unit in ("money", "price")}) > 1:
             self.errors.append(ToolError("its inputs are in different currencies", "empty"))
             return None
+        if self.when.quarterly and "365" in formula:
+            formula = formula.replace("365", "91.25")  # a quarter's flows over a quarter's days
         if self.when.quarterly and len({part.dataset.shape for part in parts.values()}) > 1:
             return await replace(self, when=replace(self.when, quarterly=False), _fetching={}).line(measure)
         return from_formula(measure, formula, parts)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from copilot.agents import holdings
 from copilot.agents.companies import Named, identify, merged
 from copilot.agents.explorer import Explorer
-from copilot.agents.fidelity import inherit_period
+from copilot.agents.fidelity import at_time_found, inherit_period
 from copilot.agents.firms import with_firm
 from copilot.agents.guided import Guided
 from copilot.agents.lookup import Lookup
@@ -57,6 +57,7 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
     if run.user_tables and not subtask.only_tools and await holdings.serve(run, subtask, outcome):
         return
     need, named = await _read(run, subtask)
+    need = at_time_found(need, earlier)
     own = holdings.meant_tables(run, need)
     entities = await _entities(run, need, earlier, own, bool(named.unknown))
     if earlier and not entities and not need.entities and all(past.status == "failed" for past in earlier):
@@ -108,7 +109,7 @@ async def _read(run: Run, subtask: Subtask) -> tuple[Need, Named]:
 
 async def _entities(run: Run, need: Need, earlier: list[Outcome], own: list[Table], unknown: bool) -> list[Entity]:
     """Whom it is about: those it names, else those that earlier steps hand on, else the user's holdings."""
-    if need.entities or unknown:
+    if need.entities or need.group or unknown:
         return need.entities
     held = await holdings.held_companies(run, own[0]) if own else []
     if held and ("own" in need.cues or not earlier):
@@ -144,7 +145,7 @@ async def _look_up(
     named: Named,
     from_documents: bool,
 ) -> None:
-    if need.of_company and not entities:
+    if need.of_company and not entities and not need.group:
         if not from_documents:
             outcome.gaps += named.gaps or [f"“{subtask.question}” names no company. Give its name or ticker."]
         return

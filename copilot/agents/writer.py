@@ -150,5 +150,5 @@ def _is_stated(finding: Finding, checked: Checked) -> bool:
         )
     else:
         dated = not period.years or str(period.years[-1]) in text
-    named = all(name in text for kind, name in finding.details.items() if kind != "rating")
+    named = all(name in text for kind, name in finding.details.items() if kind not in ("rating", "period end"))
     return any(map(_gives_value, figures)) and dated and named

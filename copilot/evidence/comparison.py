@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from copilot.evidence.figures import Written
 from copilot.evidence.findings import Entity, Finding, Period
 from copilot.evidence.formulas import evaluate
-from copilot.evidence.sources import Formula
+from copilot.evidence.sources import Formula, Given
 from copilot.evidence.tables import Table
 
 PLACES = ["first", "second", "third", "fourth", "fifth"]
@@ -19,10 +20,10 @@ def rank(findings: Sequence[Finding], highest: bool) -> list[Finding] | None:
     return sorted(findings, key=lambda finding: finding.value, reverse=highest) if _comparable(findings) else None
 
 
-def verdict(winners: Sequence[Finding], highest: bool, of_peers: bool, place: int = 1) -> str:
-    what = winners[0].label + " growth" * winners[0].change
+def verdict(winners: Sequence[Finding], highest: bool, group: str, place: int = 1) -> str:
+    what = winners[0].label.removeprefix("highest ").removeprefix("lowest ") + " growth" * winners[0].change
     who = ", ".join(finding.entity.title for finding in winners)
-    end, group = "highest" if highest else "lowest", "the peers" if of_peers else "those compared"
+    end = "highest" if highest else "lowest"
     end = f"{PLACES[place - 1]} {end}" if place > 1 else end
     return f"{who} has the {end} {what} of {group}." if len(winners) == 1 else f"By {what}, {end} first: {who}."
 
@@ -60,6 +61,16 @@ def multiple(findings: Sequence[Finding], tables: Mapping[str, Table]) -> Findin
     label = f"{first.label} as a multiple of {base}" + "'s" * (first.entity != second.entity)
     fields = {"entity": first.entity, "measure": f"{first.measure}_multiple", "unit": "ratio", "currency": None}
     return _joint(findings, label, source, tables).model_copy(update=fields)
+
+
+def grown(amount: Written, change: Finding, tables: Mapping[str, Table]) -> Finding:
+    """What the user's amount became, at that change in price."""
+    given = Given(quote=amount.text, value=amount.size)
+    source = Formula(formula="invested * (1 + change)", inputs={"invested": given, "change": change.source})
+    fields = {"measure": "investment", "label": f"value of {amount.text} invested", "unit": "money", "change": False}
+    return change.model_copy(
+        update=fields | {"currency": amount.currency, "source": source, "value": evaluate(source, tables)}
+    )
 
 
 def _joint(findings: Sequence[Finding], label: str, source: Formula, tables: Mapping[str, Table]) -> Finding:

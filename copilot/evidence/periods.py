@@ -12,6 +12,7 @@ from copilot.evidence.vocabulary import NUMERALS
 Grain = Literal["day", "week", "month", "quarter", "year"]
 DAYS: dict[str, float] = {"day": 1, "week": 7, "month": 30.44, "quarter": 91.31, "year": 365.25}
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 ORDINALS = ["first", "second", "third", "fourth"]
 COUNTS = {word: int(digits) for digits, word in NUMERALS.items()} | {"few": 3, "several": 4, "couple of": 2}
 # Each as so many of a grain.
@@ -71,6 +72,7 @@ class When:
     ago: bool = False  # "three years ago": only the first of them
     quarterly: bool = False
     trailing: bool = False
+    last_year: bool = False  # "last year": of prices the calendar's, of statements the newest
     latest: bool = field(default=False, compare=False)
 
     @property
@@ -146,8 +148,24 @@ def _ahead(found: re.Match[str], today: date) -> Point:
     return months(day.year, 1, 12, "year") if (found["grain"] or "").lower() == "year" else Point("day", day, day)
 
 
-def _this_year(found: re.Match[str], today: date) -> Point:
-    return months(today.year, 1, 12, "year")
+def _around_today(found: re.Match[str], today: date) -> Point:
+    """This or the last week, month or year of the calendar."""
+    grain, back = (
+        {"y": "year", "m": "month"}.get(found["grain"][0].lower(), "week"),
+        bool(found.groupdict().get("last")),
+    )
+    if grain == "year":
+        return months(today.year, 1, 12, "year")
+    if grain == "month":
+        day = today.replace(day=1) - timedelta(back)
+        return months(day.year, day.month, day.month, "month")
+    monday = today - timedelta(today.weekday() + 7 * back)
+    return Point("week", monday, monday + timedelta(6))
+
+
+def _a_weekday(found: re.Match[str], today: date) -> Point:
+    day = today - timedelta((today.weekday() - WEEKDAYS.index(found["name"].lower()) - 1) % 7 + 1)
+    return Point("day", day, day, relative=True)
 
 
 # Most specific first: each takes its text away from those that follow.
@@ -172,7 +190,9 @@ POINTS: list[tuple[str, Callable[[re.Match[str], date], Point]]] = [
     (r"(?<=··[-–])(?P<year>\d\d)(?![-/.]\d)", _a_year),
     (r"yesterday", _yesterday),
     (r"tomorrow|next (?:fiscal )?(?P<grain>week|month|quarter|year)", _ahead),
-    (r"this year|year[\s-]to[\s-]date|ytd", _this_year),
+    (r"(?:this|(?<!the )(?P<last>last)(?! year)) (?P<grain>year|month|week)", _around_today),
+    (r"(?P<grain>year|month|week|y|m)(?:[\s-]to[\s-]date|td)", _around_today),
+    (rf"(?:last |on )(?P<name>{'|'.join(WEEKDAYS)})", _a_weekday),
 ]
 FLAGS = {
     "trailing": r"ttm|ltm|trailing(?:[\s-](?:twelve|12)[\s-]months?)?",
@@ -184,7 +204,7 @@ LOOKBACKS = [
     rf"(?:last|past|previous|prior) (?!(?:\w+ )?(?:quarter|day|session)){_GRAIN}",
     rf"(?:an?|{COUNT}) {_GRAIN}s? (?P<ago>ago)",
     rf"{COUNT}[\s-]{_GRAIN}s?",
-    rf"(?:last|latest|most recent|newest) {COUNT}",
+    rf"(?:last|latest|most recent|newest) {COUNT}(?!-?[kq]\b|-\w)",
     rf"{COUNT} (?:latest|most recent|newest)",
 ]
 
@@ -228,7 +248,8 @@ def read_when(text: str, today: date) -> tuple[When, str]:
         flags[name] = hits > 0
     quarterly = flags["quarterly"] or when.grain == "quarter" or any(p.grain == "quarter" for p in when.points)
     trailing = flags["trailing"] or (when.count, when.grain) == (12, "month")
-    return replace(when, quarterly=quarterly, trailing=trailing, latest=flags["latest"]), rest
+    last_year = not when.points and bool(re.search(r"(?i)\b(?<!the )(?<!since )last year\b", text))
+    return replace(when, quarterly=quarterly, trailing=trailing, last_year=last_year, latest=flags["latest"]), rest
 
 
 def _with_year(point: Point, found: re.Match[str], years: list[int], today: date) -> Point:

@@ -119,5 +119,5 @@ def latest(line: Timeline, today: date, into: Selection) -> Observation:
 
 def stale_subject(line: Timeline) -> str:
     owner = line.entity.name or line.entity.symbol
-    data = f"The {line.measure.label} data" if line.dataset.shape == "events" else "The data"
+    data = f"The {line.measure.label.removeprefix('previous ')} data" if line.dataset.shape == "events" else "The data"
     return f"{data} on {owner}" if owner else data

@@ -106,11 +106,13 @@ def from_column(
     dated = table.info.date_column if dataset.shape != "snapshot" else None
     days: list[date | None] = days_of(table.rows, dated) if dated else [None] * table.rows.num_rows
     order, values = oldest_first(days) if dated else range(len(days)), table.values(column)
-    wanted = None if rows is None else set(rows)
+    if rows is not None:
+        wanted = set(rows)
+        order = [row for row in order if row in wanted]
     deducted = measure.less.get(column) if measure.less.get(column) in table.columns else None
     observations = []
     for row in order:
-        value = plain(values[row]) if wanted is None or row in wanted else None
+        value = plain(values[row])
         if value is None or value == "" or (value == 0 and dataset.zero_is_blank):
             continue
         source: Callable[[], Source] = partial(table.cell, row, column)

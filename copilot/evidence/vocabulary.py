@@ -19,7 +19,7 @@ NUMERALS = {
 REACH = 3  # words, on either side of a name
 # These tell no two names apart where order is ignored: "how much debt is current" asks for no "current debt".
 LINKING = frozenset(
-    {"from", "of", "on", "to", "and", "for", "by", "the", "current", "total", "new", "how", "many", "s", ""}
+    {"from", "of", "on", "to", "and", "for", "by", "the", "current", "total", "new", "last", "how", "many", "s", ""}
 )
 
 

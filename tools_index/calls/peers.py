@@ -42,7 +42,7 @@ def peers_of(listings: pa.Table, symbol: str, scope: str, source: str) -> tuple[
     if not industry:
         raise ToolError(f"No peers for {symbol}: {source} gives it no industry.", "empty")
 
-    alike = _companies(_rows_where(listings, "industry", {industry.strip()}), other_than=company)
+    alike = companies_among(_rows_where(listings, "industry", {industry.strip()}), other_than=company)
     at_home = scope != "global" and bool(country)
     peers = [row for row in alike if not at_home or row.get("country") == country]
     if not peers:
@@ -65,9 +65,9 @@ def _rows_where(listings: pa.Table, column: str, values: set[str]) -> list[dict[
     return list(take(listings, [n for n, cell in enumerate(cells) if cell and cell.strip() in values]).to_pylist())
 
 
-def _companies(listings: list[dict[str, Any]], other_than: dict[str, Any]) -> list[dict[str, Any]]:
+def companies_among(listings: list[dict[str, Any]], other_than: dict[str, Any] | None = None) -> list[dict[str, Any]]:
     """Each company's largest class of ordinary shares, largest company first."""
-    seen = {_issuer(other_than)}
+    seen = {_issuer(other_than)} if other_than else set()
     companies = []
     for row in sorted(listings, key=lambda row: -(row.get("market_cap") or 0)):
         if row.get("market_cap") and _is_share(row) and _issuer(row) not in seen:
