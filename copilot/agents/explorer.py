@@ -66,6 +66,10 @@ class Explorer:
             cause = self.failure or "no tool's result holds it"
             self.outcome.gaps.append(f"No data for “{self.subtask.question}”: {cause.rstrip('.')}.")
 
+    async def finds_narrower_line(self) -> bool:
+        """Whether a need such as "tangible book value" was served unasked. A capable model finds such a line itself."""
+        return False
+
     # --- What the model is shown
 
     def _tools(self) -> list[Tool]:

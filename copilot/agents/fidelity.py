@@ -90,14 +90,26 @@ def inherit_period(need: Need, whole: Need) -> Need:
         return replace(need, firm=whole.firm, when=need.when if need.when.historical else whole.when)
     wanted = need.measures or ([need.ranking.measure] if need.ranking else [])
     dated = all(measure.shapes & {"statement", "series"} and "quote" not in measure.at for measure in wanted)
-    silent = not (need.when.points or need.when.count or need.when.latest or need.when.trailing or need.when.quarterly)
-    return replace(need, when=whole.when) if dated and silent else need
+    return replace(need, when=whole.when) if dated and not _names_time(need) else need
+
+
+def _names_time(need: Need) -> bool:
+    when = need.when
+    return bool(when.points or when.count or when.latest or when.trailing or when.quarterly)
 
 
 def at_time_found(need: Need, earlier: Sequence[Outcome]) -> Need:
     """ "That day" or "that year" is the one of what the step before has found."""
     lead = next((f for outcome in reversed(earlier) for f in outcome.findings if f.key), None)
-    if lead is None or "same_time" not in need.cues:
+    if lead is None:
+        return need
+    # After "On which day was it highest?", a price in the past tense is that day's.
+    found_day = lead.unit == "date" or (lead.label.startswith(("highest", "lowest")) and not lead.period.start)
+    daily = need.measures and all(
+        "series" in measure.shapes and "quote" not in measure.at and measure.window is None for measure in need.measures
+    )
+    implied = found_day and daily and need.operation == "value" and not (need.ranking or _names_time(need))
+    if not (implied or "same_time" in need.cues):
         return need
     day = date.fromisoformat(str(lead.value)) if lead.unit == "date" else lead.period.end
     if day is None:

@@ -67,7 +67,7 @@ def _form(text: str) -> str:
 
 
 def _chosen(text: str, when: When, rows: list[int]) -> list[int]:
-    if re.search(r"(?i)\b(first(?! half| quarter)|earliest)\b", text):
+    if re.search(r"(?i)\b(first|earliest) (\d|form|filing|annual|quarterly|proxy)", text):
         return rows[:1]
     if when.count and not when.grain:
         return rows[-when.count :]

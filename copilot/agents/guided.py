@@ -30,11 +30,21 @@ class Guided(Explorer):
         # It would call a weak match, and read something irrelevant from it.
         self.matches = [] if self.meant else [match for match in self.matches if not match.weak]
         self.tables = self.meant or self.tables
-        routed = self.subtask.only_tools or self.subtask.avoid_tools or self.meant or any(map(is_own, self.matches))
-        if self.entities and not routed and (await self._from_statements() or await self._by_meaning()):
+        if self._is_free and (await self._from_statements() or await self._by_meaning()):
             return
         self.matches = sorted(self.matches, key=lambda match: self._unfitness(match.tool))
         await super().explore()
+
+    async def finds_narrower_line(self) -> bool:
+        need = self.need
+        narrowed = need.qualified and len(need.measures) == 1 and "statement" in need.measures[0].shapes
+        return bool(narrowed and not need.ranking and self._is_free and await self._from_statements())
+
+    @property
+    def _is_free(self) -> bool:
+        """Whether code may look among a company's usual data, since no tool or table has a better claim."""
+        routed = self.subtask.only_tools or self.subtask.avoid_tools or self.meant or any(map(is_own, self.matches))
+        return bool(self.entities) and not routed
 
     @property
     def _asked(self) -> set[str]:

@@ -10,7 +10,7 @@ from copilot.agents.shelf import Shelf
 from copilot.evidence import operations
 from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.operations import Operation
-from copilot.evidence.periods import When, months
+from copilot.evidence.periods import When
 from copilot.evidence.selection import Selection, day
 from copilot.evidence.sources import Cell, leaves
 from copilot.evidence.tables import Table
@@ -50,8 +50,11 @@ async def measure_of(
     provider: str = "",
     threshold: Threshold | None = None,
 ) -> Measured:
-    if when.last_year and "series" in measure.shapes and "statement" not in measure.shapes:
-        when = When((replace(months(run.today.year - 1, 1, 12, "year"), text=str(run.today.year - 1)),))
+    daily = "statement" not in measure.shapes
+    if operation in ("value", "total") and when.is_half_year and not daily and "balance" not in measure.at:
+        when, operation = when.fixed(run.today, daily=False), "total" if measure.unit == "money" else "value"
+    elif (when.ago and operation == "value") or when.last_year:
+        when = when.fixed(run.today, daily=daily)
     if measure.name in OVER_TIME and _is_past_stretch(when, run):
         measure, operation = measures()["price_target"], OVER_TIME[measure.name]
     over_time = operation != "value" or measure.window == 0 or threshold is not None

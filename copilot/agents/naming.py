@@ -60,8 +60,10 @@ def gathered(text: str, rest: str, named: list[Mention], hinted: list[Mention]) 
 
 def unpadded(text: str, named: list[Mention]) -> list[Mention]:
     """In "How much cash went on dividends?" the cash is no second measure."""
-    flows = any("cash" in mention.measure.at for mention in named)
-    return [m for m in named if not (flows and text[: m.end].lower().endswith(("how much cash", "net cash")))] or named
+    flows = any(mention.measure.at.keys() & {"cash", "income"} for mention in named)
+    held = re.search(r"(?i)\b(have|has|had|hold|held|sit|sitting)\b", text)
+    padding = () if held or not flows else ("how much cash", "net cash")
+    return [mention for mention in named if not text[: mention.end].lower().endswith(padding)] or named
 
 
 def qualified(text: str, rest: str, mention: Mention) -> str | None:
@@ -101,13 +103,19 @@ def divided(text: str, named: list[Mention]) -> list[Mention]:
 
 def _read_ratio(text: str, first: Mention, second: Mention) -> Measure | None:
     between = text[first.end : second.start]
-    if wording.pattern("share_of").search(between) or wording.pattern("whole").search(between):
-        return _ratio(first.measure, second.measure, share=True)
+    share = "how many dollars" not in text.lower()
+    of_second = wording.pattern("share_of").search(between) or wording.pattern("whole").search(between)
+    if of_second or wording.pattern("share_of_it").search(text, second.end):
+        return _ratio(first.measure, second.measure, share=share)
     if wording.pattern("whole").search(text[: first.start]):
-        return _ratio(second.measure, first.measure, share=True)
+        if re.search(r"(?i)\bafter\b", between):
+            whole, part = first.measure, second.measure
+            label, formula = f"{whole.label} left after {part.label}", f"1 - {part.name} / {whole.name}"
+            return Measure(name=f"{whole.name}_after_{part.name}", label=label, unit="fraction", formulas=[formula])
+        return _ratio(second.measure, first.measure, share=share)
     comparing = re.search(r"(?i)\bcompar", text) and "to" in between.split()
     if (wording.pattern("divided_by").search(between) and not comparing) or "how many times" in text.lower():
-        return _ratio(first.measure, second.measure, share=False)
+        return _ratio(first.measure, second.measure, share="percent" in text.lower())
     return None
 
 

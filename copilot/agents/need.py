@@ -151,7 +151,7 @@ def _read(original: str, text: str, companies: Sequence[Entity], today: date) ->
         chosen = [Mention(0, 0, measures()["price"])]  # "its largest drop" is one in price
     if superlatives:
         need.ranking = read_ranking(text, superlatives, chosen, hinted, cues.get("peers") or _of_group(need, text))
-    if "order" in cues and chosen:
+    if "order" in cues and chosen and not (need.ranking and need.ranking.place > 1):
         highest = need.ranking.highest if need.ranking else True
         count = need.ranking.count if need.ranking and "top" in text else EVERY
         need.ranking = Ranking(chosen[0].measure, highest, count)

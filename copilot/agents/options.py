@@ -20,7 +20,7 @@ LISTED = 6
 CHAIN = Period(label="in the latest option chain")
 STRIKE = re.compile(
     r"(?i)(?<![\w.,/-])\$?(\d{1,5}(?:\.\d+)?)[ -]?(?=strike|(?:call|put)s?\b)"
-    r"|strike (?:price )?(?:of )?\$?(\d+(?:\.\d+)?)|\$(\d+(?:\.\d+)?)"
+    r"|(?:strike (?:price )?(?:of )?|struck at )\$?(\d+(?:\.\d+)?)|\$(\d+(?:\.\d+)?)"
 )
 
 

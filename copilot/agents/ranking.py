@@ -43,6 +43,8 @@ def _ranked(
     nearest = sorted(chosen, key=lambda m: m.start - end if m.start >= end else 2 * (start - m.end))
     of_size = re.match(r"(?i)larg|big|small|top|lead", text[start:]) and not wording.runs_on(text, end)
     of_peer = peers is not None and (0 <= peers[0] - end <= 30 and not any(end <= m.start < peers[0] for m in chosen))
+    # In "whichever peer is the largest" nothing follows that it could be largest in.
+    of_peer |= bool(of_size and peers and 0 <= start - peers[1] <= 30 and not any(m.start >= peers[1] for m in chosen))
     if by:
         return by[0].measure
     if beside and not any(0 <= m.start - end <= 12 for m in chosen):

@@ -48,6 +48,8 @@ class Shelf:
 
     def _ways(self, measure: Measure) -> list[str | tuple[Dataset, list[str]]]:
         places = [(datasets()[name], columns) for name, columns in measure.at.items()]
+        if "prices" in measure.at and self.provider != datasets()["screener"].provider:
+            places = [place for place in places if place[0].name != "screener"]  # its prices have no date
         snapshots = [place for place in places if place[0].shape == "snapshot"]
         formulas = measure.formulas if measure.window is None else []
         dated: list[str | tuple[Dataset, list[str]]] = [

@@ -15,6 +15,7 @@ from copilot.agents.meaning import reconsidered
 from copilot.agents.need import Need, read_need
 from copilot.agents.retrieval import is_own, key_advice, retrieve
 from copilot.agents.run import Run
+from copilot.agents.shortfalls import shortfalls
 from copilot.errors import BudgetSpent, ModelError, UsageError
 from copilot.evidence.findings import Entity
 from copilot.evidence.sources import table_ids
@@ -56,8 +57,7 @@ async def solve(run: Run, subtask: Subtask, earlier: list[Outcome]) -> Outcome:
 async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Outcome) -> None:
     if run.user_tables and not subtask.only_tools and await holdings.serve(run, subtask, outcome):
         return
-    need, named = await _read(run, subtask)
-    need = at_time_found(need, earlier)
+    need, named = await _read(run, subtask, earlier)
     own = holdings.meant_tables(run, need)
     entities = await _entities(run, need, earlier, own, bool(named.unknown))
     if earlier and not entities and not need.entities and all(past.status == "failed" for past in earlier):
@@ -70,16 +70,19 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
     model = await run.services.models.worker()
     loose, from_documents = model.profile.loose_reading, await _documents(run, subtask, outcome)
     in_columns = [table for table in own if holdings.is_about_columns(table, need) or not entities]
+    tables = [*run.user_tables, *(run.tables[name] for past in earlier for name in past.tables)]
+    index, kind = await run.services.index(), Guided if loose else Explorer
+    agent = kind(run, subtask, need, entities, earlier, matches, outcome, model, index, tables, in_columns)
     if holdings.wants_worth(need) and entities and (own or need.shares_held):
         await holdings.value_positions(run, need, entities, own[0] if own else None, outcome)
+    elif await agent.finds_narrower_line():
+        outcome.entities = entities
     elif not in_columns and _readable(need, subtask, matches, loose=loose):
         need, doubt = await asyncio.to_thread(reconsidered, need, run.settings.embedder) if loose else (need, None)
         await _look_up(run, subtask, need, entities, earlier, outcome, named, from_documents)
         outcome.gaps += [doubt] if doubt and outcome.findings else []
     elif not (from_documents and loose and not entities and not in_columns):
-        tables = [*run.user_tables, *(run.tables[name] for past in earlier for name in past.tables)]
-        index, kind = await run.services.index(), Guided if loose else Explorer
-        await kind(run, subtask, need, entities, earlier, matches, outcome, model, index, tables, in_columns).explore()
+        await agent.explore()
         outcome.entities = _found_companies(outcome) or entities
         if from_documents and not entities and not outcome.tables:
             outcome.gaps.clear()  # no tool was needed
@@ -93,11 +96,12 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
         outcome.charts = await draw_findings(run, outcome.findings)
 
 
-async def _read(run: Run, subtask: Subtask) -> tuple[Need, Named]:
+async def _read(run: Run, subtask: Subtask, earlier: list[Outcome]) -> tuple[Need, Named]:
     bare = need_of(run, subtask.question, run.companies)
     about_company = (bare.of_company or bare.hints) and not subtask.only_tools
     named = await identify(run, subtask.question) if about_company else Named()
     need = need_of(run, subtask.question, merged([*run.companies, *named.companies]))
+    need = at_time_found(need, earlier)
     if run.workflow == "ask" and len(run.subtasks) > 1 and not subtask.reason:
         need = inherit_period(need, need_of(run, run.question, run.companies))
     if not need.has_subject:
@@ -156,10 +160,9 @@ async def _look_up(
     explained = " ".join([need.firm, *need.qualified])
     outcome.gaps += replace(named, unknown=[name for name in named.unknown if name not in explained]).gaps
     if outcome.findings:
-        outcome.gaps += [f"No figure for “{phrase}” as such was found, only the whole." for phrase in need.qualified]
-        ignored = [word for word in need.unexplained if word.islower() and word not in explained]
-        if ignored and not any(finding.unit == "text" for finding in outcome.findings):
-            outcome.notes.append(f"These words were not taken into account: “{', '.join(ignored)}”.")
+        gaps, notes = shortfalls(need, outcome.findings, named.unknown)
+        outcome.gaps += gaps
+        outcome.notes += notes
     if "forecast" in need.cues and need.measures and not re.search(r"target|forward", need.measures[0].name):
         outcome.gaps.append("No forecast was found; any figure given is a reported one.")
 

@@ -9,7 +9,7 @@ from typing import Literal
 from copilot.evidence.findings import Finding, Unit
 from copilot.evidence.formulas import NoValue, evaluate
 from copilot.evidence.periods import When
-from copilot.evidence.selection import HOLIDAY, Selection, at, back, day, latest, periods_in, within
+from copilot.evidence.selection import HOLIDAY, Selection, at, day, latest, periods_in, within
 from copilot.evidence.sources import Formula, Source
 from copilot.evidence.timeline import YEAR, Observation, Timeline
 from copilot.evidence.vocabulary import Measure
@@ -39,10 +39,6 @@ def apply(line: Timeline, operation: Operation, when: When, today: date) -> Sele
 
 def _values(line: Timeline, operation: Operation, when: When, today: date, into: Selection) -> None:
     by_quarter = line.quarterly and any(point.grain == "year" for point in when.points)
-    if when.ago and not when.points and operation == "value":
-        if then := back(line, when, today, into):
-            into.findings.append(line.finding(then))
-        return
     if operation == "history" or when.span or by_quarter or (when.count and not when.points):
         daily = line.dataset.shape == "series"
         rows = within(line, A_YEAR if daily and not when.historical else when, today, into)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Literal
 
+from dateutil.relativedelta import relativedelta
+
 from copilot.evidence.vocabulary import NUMERALS
 
 Grain = Literal["day", "week", "month", "quarter", "year"]
@@ -85,8 +87,28 @@ class When:
             open_ended = self.span and len(self.points) == 1
             return self.points[0].start, last_day if open_ended else self.points[-1].end
         if self.count and self.grain:
-            return last_day - timedelta(min(int(self.count * DAYS[self.grain]), 73_000)), last_day
+            return _before(last_day, self.count, self.grain), last_day
         return None
+
+    def fixed(self, today: date, *, daily: bool) -> "When":
+        """As dates, where the meaning depends on whether the data is daily or by fiscal period."""
+        if self.last_year and daily:
+            return When((_named(months(today.year - 1, 1, 12, "year")),))
+        if self.ago and self.count and self.grain and not self.points:
+            day = _before(today, self.count, self.grain)
+            if daily:
+                return When((Point("day", day, day, str(day)),))
+            if self.grain == "year":
+                return replace(self, points=(_named(months(day.year, 1, 12, "year")),), count=None, ago=False)
+            return When((_quarter_of(day, calendar=True),), quarterly=True)
+        if not daily and self.is_half_year:
+            ends = (self.points[0].start, self.points[0].end)
+            return When(tuple(map(_quarter_of, ends)), span=True, quarterly=True)
+        return self
+
+    @property
+    def is_half_year(self) -> bool:
+        return len(self.points) == 1 and self.points[0].end.month - self.points[0].start.month == 5
 
     def __str__(self) -> str:
         names = [point.text for point in self.points]
@@ -101,6 +123,22 @@ class When:
 
 def months(year: int, first: int, last: int, grain: Grain) -> Point:
     return Point(grain, date(year, first, 1), date(year, last, calendar.monthrange(year, last)[1]))
+
+
+def _named(year: Point) -> Point:
+    return replace(year, text=str(year.year))
+
+
+def _quarter_of(day: date, *, calendar: bool = False) -> Point:
+    number = (day.month + 2) // 3
+    quarter = months(day.year, 3 * number - 2, 3 * number, "quarter")
+    return replace(quarter, text=f"Q{number} {day.year}", calendar=calendar)
+
+
+def _before(day: date, count: int, grain: Grain) -> date:
+    if grain in ("day", "week"):
+        return day - timedelta(count * DAYS[grain])
+    return day - relativedelta(months=min(count * round(DAYS[grain] / DAYS["month"]), 2400))
 
 
 def _year(found: re.Match[str], today: date) -> int:

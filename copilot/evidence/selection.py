@@ -100,16 +100,6 @@ def _fiscal_span(line: Timeline, when: When, into: Selection) -> list[Observatio
     return list(inside.values())
 
 
-def back(line: Timeline, when: When, today: date, into: Selection) -> Observation | None:
-    """The observation of so long ago, counted from the newest."""
-    newest = day(latest(line, today, into))
-    then = (when.window(newest) or (newest,))[0]
-    found = line.near(then) if line.dataset.shape == "statement" else line.until(then)
-    if found is None:
-        into.missing.append(str(when))
-    return found
-
-
 def latest(line: Timeline, today: date, into: Selection) -> Observation:
     newest, limit = line.observations[-1], line.dataset.stale
     if newest.day and limit and (today - newest.day).days > limit:

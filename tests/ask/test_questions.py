@@ -142,5 +142,6 @@ def test_the_largest_fall_of_a_day_is_found_among_all_days(analyst):
 
 
 def test_words_that_a_small_models_answer_passes_over_are_named(analyst):
-    answer = analyst().ask("Net of inflation, what was ZPHM's 2024 revenue?")
-    assert "not taken into account" in answer.answer and "inflation" in answer.answer
+    copilot = analyst()
+    assert "not taken into account: “podcast”" in copilot.ask("For a podcast: what was ZPHM's 2024 revenue?").answer
+    assert "inflation" in copilot.ask("Net of inflation, what was ZPHM's 2024 revenue?").gaps[0]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from copilot.agents.meaning import meanings
 from copilot.agents.need import read_need
 from copilot.evidence.findings import Entity
 from copilot.evidence.periods import read_when
@@ -30,6 +31,16 @@ def read(text):
         ("Acme's average annual revenue growth since 2020", ["revenue"], "cagr"),
         ("How much higher was Acme's close on 2025-03-03 than on 2025-01-02?", ["close"], "difference"),
         ("What share of Acme's revenue went to R&D?", ["research_over_revenue"], "value"),
+        ("How much cash did Acme's operations bring in?", ["operating_cash_flow"], "value"),
+        ("acme total liabilites", ["liabilities"], "value"),
+        ("Acme's high and low on 2025-01-02", ["high", "low"], "value"),
+        ("Acme's 52-week range", ["year_high", "year_low"], "value"),
+        ("Acme's revenue growth, quarter on quarter", ["revenue"], "sequential"),
+        ("How much cash went on Acme's dividends?", ["dividends_paid"], "value"),
+        ("Acme's equity at the close of 2024", ["equity"], "value"),
+        ("I'm writing about returns. What was Acme's capex?", ["capex"], "value"),
+        ("How many price targets did Acme get in 2025?", ["price_target"], "count"),
+        ("2y UST yield on 8 March 2023", ["treasury_2_year"], "value"),
         ("the 10-year Treasury yield at the end of 2023", ["treasury_10_year"], "value"),
     ],
 )
@@ -86,6 +97,17 @@ def test_the_firm_behind_a_target_is_told_from_the_company(text, firm):
         ("on 1 Jul 2024", "2024-07-01", "2024-07-01"),
         ("between March 1 and June 30, 2024", "2024-03-01", "2024-06-30"),
         ("in the second half of 2024", "2024-07-01", "2024-12-31"),
+        ("on 15-Jan-2024", "2024-01-15", "2024-01-15"),
+        ("on 15.01.2024", "2024-01-15", "2024-01-15"),
+        ("on 1/15/24", "2024-01-15", "2024-01-15"),
+        ("January-March 2025", "2025-01-01", "2025-03-31"),
+        ("from Q2 to Q3 2024", "2024-04-01", "2024-09-30"),
+        ("in November", "2025-11-01", "2025-11-30"),
+        ("YE2024", "2024-01-01", "2024-12-31"),
+        ("FY22-24", "2022-01-01", "2024-12-31"),
+        ("last month", "2026-02-01", "2026-02-28"),
+        ("over the last month", "2026-02-02", "2026-03-02"),
+        ("last Friday", "2026-02-27", "2026-02-27"),
         ("since 2025", "2025-01-01", "2026-03-02"),
         ("over the past two weeks", "2026-02-16", "2026-03-02"),
     ],
@@ -100,9 +122,11 @@ def test_every_name_in_the_vocabulary_means_its_own_measure_and_every_formula_ha
             assert [mention.measure.name for mention in mentions(term)] == [measure.name], term
         assert measure.at or all(map(inputs, measure.formulas)), measure.name
         assert measure.at.keys() <= datasets().keys()
+    assert meanings().keys() <= measures().keys()
 
 
 WORDS = "Acme's BOLT revenue highest second rank peers of by from per Q3 2024 FY25 May 31 last ten years target - , ."
+WORDS += " how many above $5 put call strike 10-K when in March sector the of percent ago Friday invested first/"
 
 
 @given(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), max_size=14).map(" ".join))
