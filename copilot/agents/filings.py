@@ -9,7 +9,7 @@ from copilot.evidence.findings import Entity, Finding, Period
 from copilot.evidence.periods import When
 from copilot.evidence.rows import days_of, oldest_first
 from copilot.evidence.selection import Selection
-from copilot.evidence.sources import Formula, Source
+from copilot.evidence.sources import of_all
 from copilot.evidence.tables import Table
 from copilot.evidence.timeline import SLACK
 
@@ -75,7 +75,6 @@ def _chosen(text: str, when: When, rows: list[int]) -> list[int]:
 
 
 def _count(entity: Entity, table: Table, rows: list[int], what: str, window: tuple[date, date] | None) -> Finding:
-    cells: dict[str, Source] = {f"x{number}": table.cell(row, "filing_date") for number, row in enumerate(rows, 1)}
     period = Period()
     if window:
         first, last = window
@@ -88,5 +87,5 @@ def _count(entity: Entity, table: Table, rows: list[int], what: str, window: tup
         period=period,
         value=float(len(rows)),
         unit="count",
-        source=Formula(formula=f"len([{', '.join(cells)}])", inputs=cells),
+        source=of_all("len", (table.cell(row, "filing_date") for row in rows)),
     )

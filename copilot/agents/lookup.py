@@ -21,7 +21,7 @@ from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.operations import CHANGES, Operation, correlation
 from copilot.evidence.periods import When
 from copilot.evidence.selection import Selection, at, latest
-from copilot.evidence.sources import Formula, Source
+from copilot.evidence.sources import of_all
 from copilot.evidence.tables import Table
 from copilot.evidence.vocabulary import Measure, datasets, measures
 from copilot.plan import Outcome, Subtask
@@ -117,12 +117,11 @@ class Lookup:
             if self.need.operation in CHANGES:
                 extreme = "best_step" if ranking.highest != self.need.falling else "worst_step"
             await self._measure(entities, [ranking.measure], extreme)
-            if ranking.measure.name == "price_target" and not (self.need.when.historical or self.need.firm):
+            narrowed = self.need.when.historical or self.need.firm or self.run.settings.as_of
+            if ranking.measure.name == "price_target" and not narrowed:
                 # A target of the last year may have been withdrawn; the consensus says which stand today.
                 standing = measures()["high_target" if ranking.highest else "low_target"]
-                for measured in (
-                    [] if self.run.settings.as_of else await self._each(entities, standing, When(), "value")
-                ):
+                for measured in await self._each(entities, standing, When(), "value"):
                     self._take(replace(measured, gaps=[]))
         await self._measure(entities, others, self.need.operation)
 
@@ -270,8 +269,8 @@ class Lookup:
 
 
 def _peer_count(company: Entity, peers: Table) -> Finding:
-    cells: dict[str, Source] = {f"x{row}": peers.cell(row, "symbol") for row in range(peers.info.row_count)}
-    source = Formula(formula=f"len([{', '.join(cells)}])", inputs=cells)
+    count = peers.info.row_count
+    source = of_all("len", (peers.cell(row, "symbol") for row in range(count)))
     return Finding(
-        entity=company, measure="peers", label="number of peers", value=float(len(cells)), unit="count", source=source
+        entity=company, measure="peers", label="number of peers", value=float(count), unit="count", source=source
     )

@@ -31,7 +31,9 @@ def respelt(text: str, strange: Sequence[str]) -> str:
     for word in (word for word in strange if len(word) > 4 and word.islower() and word not in known_words()):
         for meant in sorted(known for known in known_words() if is_slip(word, known)):
             mended, place = text.replace(word, meant), text.index(word)
-            if any(mention.start <= place < mention.end for mention in mentions(mended)):
+            made = [mention for mention in mentions(mended) if mention.start <= place < mention.end]
+            # Beside another measure, a word that would be one by itself is more likely right: "debit card revenue".
+            if made and (made[0].end - made[0].start > len(meant) + 1 or not mentions(text)):
                 text = mended
                 break
     return text
@@ -61,7 +63,7 @@ def gathered(text: str, rest: str, named: list[Mention], hinted: list[Mention]) 
 def unpadded(text: str, named: list[Mention]) -> list[Mention]:
     """In "How much cash went on dividends?" the cash is no second measure."""
     flows = any(mention.measure.at.keys() & {"cash", "income"} for mention in named)
-    held = re.search(r"(?i)\b(have|has|had|hold|held|sit|sitting)\b", text)
+    held = re.search(r"(?i)\b(have|has|had|hold|held|sit|sitting)\b(?!.*\b(spent|paid|used)\b)", text)
     padding = () if held or not flows else ("how much cash", "net cash")
     return [mention for mention in named if not text[: mention.end].lower().endswith(padding)] or named
 

@@ -98,7 +98,7 @@ def without_group(text: str) -> tuple[str, str]:
 def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     """Raises ValueError where the text holds a date that does not exist."""
     need = _read(text, wording.reworded(text), companies, today)
-    mended = naming.respelt(text, need.unexplained) if need.unexplained and not need.topic else text
+    mended = text if need.topic else naming.respelt(text, need.unexplained)
     return need if mended == text else _read(text, wording.reworded(mended), companies, today)
 
 
@@ -144,7 +144,9 @@ def _read(original: str, text: str, companies: Sequence[Entity], today: date) ->
     chosen = naming.divided(text, named) or ([] if need.unexplained else _strongest(hinted, need))
     need.measures = list({mention.measure.name: mention.measure for mention in chosen}.values())
     need.hinted = bool(chosen) and not named
-    if need.invested and need.when.historical and need.entities:
+    if not (need.when.historical and need.entities and all("prices" in mention.measure.at for mention in named)):
+        need.invested = None
+    if need.invested:
         need.measures, need.operation, need.hints = [measures()["close"]], "change", []
         need.when = replace(need.when, span=bool(need.when.points))
     if superlatives and operations and not (chosen or need.unexplained or "peers" in cues):

@@ -5,12 +5,13 @@ from datetime import date
 
 from copilot.agents import wording
 from copilot.agents.need import Need
+from copilot.evidence.extract import words_of
 from copilot.evidence.findings import Entity, Finding, Period, Unit
 from copilot.evidence.formatting import format_number
 from copilot.evidence.formulas import evaluate, plain
 from copilot.evidence.rows import days_of
 from copilot.evidence.selection import Selection
-from copilot.evidence.sources import Formula, Source
+from copilot.evidence.sources import Formula, Source, of_all
 from copilot.evidence.tables import Table
 from copilot.evidence.vocabulary import column_unit
 
@@ -47,9 +48,7 @@ def read(need: Need, entity: Entity, table: Table, today: date) -> Selection:
     ]
     expiring = f" expiring {need.when}" if window else ""
     if not rows or not columns:
-        return Selection(
-            missing=[f"such contract{expiring}" if columns else f"{asked[0].replace('_', ' ')} of options"]
-        )
+        return Selection(missing=[f"such contract{expiring}" if columns else f"{words_of(asked[0])} of options"])
     if ratio:
         return _put_call(entity, table, asked[0] if asked else "volume", rows, expiring)
     if need.extreme:
@@ -58,21 +57,17 @@ def read(need: Need, entity: Entity, table: Table, today: date) -> Selection:
         rows = sorted(known, key=lambda row: values[row], reverse=need.extreme == "highest")[:1]
     elif not strikes and set(columns) <= set(SUMMED):
         kinds = f"{' and '.join(f'{side}s' for side in sides) or 'options'}{expiring}"
-        totals = [(f"total {_words(column)} of {kinds}", column, _sum(table, column, rows)) for column in columns]
+        totals = [(f"total {words_of(column)} of {kinds}", column, _sum(table, column, rows)) for column in columns]
         return Selection([_finding(entity, table, *total) for total in totals])
     elif len(rows) > LISTED:
         return Selection(missing=[f"single contract: {len(rows):,} match, so give the side, strike and expiry"])
     findings = []
     for row, column in ((row, column) for row in rows for column in columns):
         if plain(table.value(row, column)) is not None:
-            label = f"{need.extreme or ''} option {_words(column)}".strip()
+            label = f"{need.extreme or ''} option {words_of(column)}".strip()
             findings.append(_finding(entity, table, label, column, table.cell(row, column)))
             findings[-1].details = {"contract": _contract(entity, table, row)}
-    return Selection(findings, missing=[] if findings else [f"{_words(columns[0])} of that contract"])
-
-
-def _words(column: str) -> str:
-    return column.replace("_", " ")
+    return Selection(findings, missing=[] if findings else [f"{words_of(columns[0])} of that contract"])
 
 
 def _contract(entity: Entity, table: Table, row: int) -> str:
@@ -84,17 +79,16 @@ def _sum(table: Table, column: str, rows: list[int]) -> Formula:
     values = table.values(column)
     if rows[-1] - rows[0] + 1 == len(rows):
         return Formula(formula="sum(contracts)", inputs={"contracts": table.series(column, rows[0], rows[-1])})
-    cells: dict[str, Source] = {f"x{row}": table.cell(row, column) for row in rows if plain(values[row])}
-    return Formula(formula=f"sum([{', '.join(cells)}])", inputs=cells)
+    return of_all("sum", (table.cell(row, column) for row in rows if plain(values[row])))
 
 
 def _put_call(entity: Entity, table: Table, column: str, rows: list[int], expiring: str) -> Selection:
     sides = table.values("option_type")
     puts, calls = ([row for row in rows if sides[row] == side] for side in ("put", "call"))
     if not (puts and calls and evaluate(_sum(table, column, calls), {table.id: table})):
-        return Selection(missing=[f"{_words(column)} in both puts and calls{expiring}"])
+        return Selection(missing=[f"{words_of(column)} in both puts and calls{expiring}"])
     totals: dict[str, Source] = {"puts": _sum(table, column, puts), "calls": _sum(table, column, calls)}
-    label = f"put/call ratio by {_words(column)}{f' of options{expiring}' if expiring else ''}"
+    label = f"put/call ratio by {words_of(column)}{f' of options{expiring}' if expiring else ''}"
     return Selection([_finding(entity, table, label, "put_call", Formula(formula="puts / calls", inputs=totals))])
 
 

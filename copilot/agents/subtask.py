@@ -73,11 +73,12 @@ async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Ou
     tables = [*run.user_tables, *(run.tables[name] for past in earlier for name in past.tables)]
     index, kind = await run.services.index(), Guided if loose else Explorer
     agent = kind(run, subtask, need, entities, earlier, matches, outcome, model, index, tables, in_columns)
+    elsewhere = not (entities or earlier) and _is_no_companys(need, matches, named)
     if holdings.wants_worth(need) and entities and (own or need.shares_held):
         await holdings.value_positions(run, need, entities, own[0] if own else None, outcome)
     elif await agent.finds_narrower_line():
         outcome.entities = entities
-    elif not in_columns and _readable(need, subtask, matches, loose=loose):
+    elif not (in_columns or elsewhere) and _readable(need, subtask, matches, loose=loose):
         need, doubt = await asyncio.to_thread(reconsidered, need, run.settings.embedder) if loose else (need, None)
         await _look_up(run, subtask, need, entities, earlier, outcome, named, from_documents)
         outcome.gaps += [doubt] if doubt and outcome.findings else []
@@ -122,6 +123,15 @@ async def _entities(run: Run, need: Need, earlier: list[Outcome], own: list[Tabl
     ancestors = {number for past in earlier for number in run.subtasks[past.subtask].depends_on}
     handed = merged([entity for past in earlier if past.subtask not in ancestors for entity in past.entities])
     return handed if earlier else run.companies if need.of_company or len(run.subtasks) > 1 else []
+
+
+def _is_no_companys(need: Need, matches: list[Match], named: Named) -> bool:
+    """Whether a company's measure is named of something else, as in "a country's debt", and a tool serves that."""
+    if not (need.of_company and need.unexplained and matches) or need.group or matches[0].weak:
+        return False
+    takes = matches[0].tool.parameters
+    # Given a company that nobody could find, a small model would look up some other one.
+    return "symbol" not in takes and ("country" in takes or not named.unknown)
 
 
 def _readable(need: Need, subtask: Subtask, matches: list[Match], *, loose: bool) -> bool:

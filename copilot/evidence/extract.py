@@ -11,7 +11,7 @@ from copilot.evidence.formulas import NoValue, evaluate, plain
 from copilot.evidence.periods import When
 from copilot.evidence.rows import days_of, oldest_first
 from copilot.evidence.selection import Selection
-from copilot.evidence.sources import Formula
+from copilot.evidence.sources import Formula, of_all
 from copilot.evidence.tables import Table
 from copilot.evidence.timeline import from_column
 from copilot.evidence.vocabulary import Dataset, Measure, column_unit, datasets, measure_of_column
@@ -146,8 +146,7 @@ def _aggregate(
     if is_numeric(table, column) and len(stretch) - stretch.null_count == len(rows):
         source = Formula(formula=f"{function}(values)", inputs={"values": table.series(column, rows[0], rows[-1])})
     elif len(rows) <= 500:
-        cells = {f"x{row}": table.cell(row, column) for row in rows}
-        source = Formula(formula=f"{function}([{', '.join(cells)}])", inputs=dict(cells))
+        source = of_all(function, (table.cell(row, column) for row in rows))
     else:
         raise NoValue("that is too many scattered rows; use SQL")
     covered = [day for row in rows if days and (day := days[row])]

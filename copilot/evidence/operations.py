@@ -10,7 +10,7 @@ from copilot.evidence.findings import Finding, Unit
 from copilot.evidence.formulas import NoValue, evaluate
 from copilot.evidence.periods import When
 from copilot.evidence.selection import HOLIDAY, Selection, at, day, latest, periods_in, within
-from copilot.evidence.sources import Formula, Source
+from copilot.evidence.sources import Formula, Source, of_all
 from copilot.evidence.timeline import YEAR, Observation, Timeline
 from copilot.evidence.vocabulary import Measure
 
@@ -239,8 +239,7 @@ def over(function: str, line: Timeline, rows: list[Observation]) -> Formula:
     if line.column and len(numbers) == len(rows) and _is_stretch(line, numbers):
         series = line.tables[0].series(line.column, numbers[0], numbers[-1])
         return Formula(formula=f"{function}({line.measure.name})", inputs={line.measure.name: series})
-    cells = {f"x{number}": row.source() for number, row in enumerate(rows, 1)}
-    return Formula(formula=f"{function}([{', '.join(cells)}])", inputs=cells)
+    return of_all(function, (row.source() for row in rows))
 
 
 def _is_stretch(line: Timeline, numbers: list[int]) -> bool:

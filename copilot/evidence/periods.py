@@ -35,7 +35,7 @@ _YEAR = r"(?P<year>(?:19|20|21)\d\d)"
 _FULL_YEAR = r"['’]?(?P<year>(?:19|20|21)\d\d|(?<=['’])\d\d)"
 _UP_TO = r"(?: ?[-–] ?| to | through | and )"
 _FISCAL = r"(?:(?P<fiscal>fye?|ye|fiscal(?: year)?|financial year)|(?P<calendar>cy|calendar(?: year)?))[\s-]?"
-_SHORT_YEAR = r"(?:(?<=fy)|(?<=fy )|(?<=ye)|(?<=cy)|(?<=q\d )|(?<=\d[qh])|(?<=['’]))\d\d"
+_SHORT_YEAR = r"(?:(?<=fy)|(?<=fy )|(?<=ye)|(?<=cy)|(?<=q\d )|(?<=\d[qh])|(?<=['’]))\d\d(?!-[kq]\b)"
 _ANY_YEAR = rf"(?:{_FISCAL})?['’]?(?P<year>(?:19|20|21)\d\d|{_SHORT_YEAR})"
 _QUARTER = (
     r"(?:q(?P<q>[1-4])|(?P<q2>[1-4])q|(?P<nth>first|second|third|fourth|1st|2nd|3rd|4th)[\s-](?:fiscal )?quarter)"
@@ -218,7 +218,7 @@ POINTS: list[tuple[str, Callable[[re.Match[str], date], Point]]] = [
     (rf"{_MONTH}[ -](?:the )?{_DAY}(?:(?:,? |,|-| of ){_FULL_YEAR})?", _a_day),
     (rf"{_MONTH}(?:,| of)?[ -]{_FULL_YEAR}", _a_month),
     (rf"{_YEAR}-(?P<month>0\d|1[0-2])", _a_month),
-    (rf"(?:(?<=\bin )|(?<=\bof )|(?<=since )|(?<=during )){_MONTH}", _a_month),
+    (rf"(?:(?<=\bin )|(?<=\bof )|(?<=since )|(?<=during ))(?!(?-i:[A-Z]{{3}}\b)){_MONTH}", _a_month),
     (rf"{_MONTH}(?={_UP_TO}·)", _a_month),
     (rf"{_QUARTER}(?:,? |[-/]| of (?:its )?)?{_ANY_YEAR}", _a_quarter),
     (rf"{_ANY_YEAR}[\s-]?{_QUARTER}", _a_quarter),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -71,6 +72,12 @@ class Formula(BaseModel):
 
 Source = Annotated[Cell | Series | Query | Passage | Given | Formula, Field(discriminator="kind")]
 Formula.model_rebuild()
+
+
+def of_all(function: str, parts: Iterable[Source]) -> Formula:
+    """A function of a list of single values."""
+    inputs = {f"x{number}": part for number, part in enumerate(parts, 1)}
+    return Formula(formula=f"{function}([{', '.join(inputs)}])", inputs=inputs)
 
 
 def leaves(source: Source) -> list[Source]:

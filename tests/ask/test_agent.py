@@ -142,3 +142,10 @@ def test_a_column_that_the_question_does_not_name_is_no_full_answer_however_apt_
         "How many factory robots does ZPHM operate?"
     )
     assert (answer.status, stated(answer)) == ("partial", [7])
+
+
+def test_a_companys_measure_that_is_asked_of_a_country_goes_to_the_agent(analyst, recordings):
+    question = "What is Portugal's government debt?"
+    model = guided(question, call("economy.unemployment"))
+    answer = analyst(model=model, recordings=recordings, tools=["economy.unemployment"], threshold=0).ask(question)
+    assert prompts(model, "agent") and "names no company" not in answer.gaps[0]

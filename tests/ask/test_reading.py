@@ -54,6 +54,30 @@ def test_a_part_of_a_measure_is_not_taken_for_the_whole(part):
     assert read(f"What was Acme's {part}?").qualified == [part]
 
 
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("The latest Acme stock quote", "price"),
+        ("Retail giant Acme's revenue in 2024", "revenue"),
+        ("The headcount of Acme and its sector", "employees sector"),
+        ("Did Acme invest $10 billion in capex in 2024?", "capex"),
+        ("Take Acme, and give the newest price target on it.", "price_target"),
+        ("Acme's debit card revenue", "revenue"),
+        ("Who is Acme's CFO?", ""),
+        ("Acme's downside risks", ""),
+    ],
+)
+def test_a_turn_of_phrase_is_not_found_where_the_words_mean_something_else(text, wanted):
+    need = read(text)
+    assert ([measure.name for measure in need.measures], need.entities) == (wanted.split(), KNOWN[:1])
+    assert (need.ranking, need.group, need.operation, need.cues) == (None, "", "value", set())
+
+
+@pytest.mark.parametrize("name", ["Delta", "Gap", "MAR", "NI"])
+def test_a_name_that_is_also_a_word_is_left_for_the_list_of_companies(name):
+    assert read(f"What was the revenue of {name}?").unexplained == [name]
+
+
 def test_the_opposite_of_a_measure_is_not_that_measure():
     assert read("Acme's non-operating income").measures == []
 
@@ -68,6 +92,7 @@ def test_a_word_within_another_term_suggests_no_measure():
         ("Acme's largest rival", ("market_cap", True, 1, 1)),
         ("Acme's second-biggest rival", ("market_cap", True, 1, 2)),
         ("the three smallest peers of Acme", ("market_cap", False, 3, 1)),
+        ("Acme's top 3 peers", ("market_cap", True, 3, 1)),
         ("Which peer of Acme has the best P/E?", ("pe", False, 1, 1)),
     ],
 )
