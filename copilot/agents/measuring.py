@@ -20,6 +20,7 @@ from copilot.evidence.vocabulary import Measure, column_remark, inputs, measures
 
 PROVIDERS_TRIED = 3
 REPORTING_LAG = timedelta(days=60)  # the SEC's deadline for a large company's annual report
+WITHIN_A_DAY = {"highest": "high", "lowest": "low"}
 # A consensus is only ever today's. For a stretch of the past, the single targets set in it give the like.
 OVER_TIME: dict[str, Operation] = {
     "consensus_target": "average",
@@ -57,6 +58,9 @@ async def measure_of(
         when = when.fixed(run.today, daily=daily)
     if measure.name in OVER_TIME and _is_past_stretch(when, run):
         measure, operation = measures()["price_target"], OVER_TIME[measure.name]
+    one_day = len(when.points) == 1 and when.points[0].grain == "day" and not when.span
+    if measure.name == "price" and one_day and operation in WITHIN_A_DAY:
+        measure, operation = measures()[WITHIN_A_DAY[operation]], "value"
     over_time = operation != "value" or measure.window == 0 or threshold is not None
     history = over_time or when.historical or (bool(when.points) and "series" in measure.shapes)
     if measure.name == "price" and (history or run.settings.as_of):

@@ -85,6 +85,8 @@ async def write(
         text = _supported(checked, findings, f"{run.question} {question}")
         checked = check(text, findings, question=run.question, others=run.companies)
     left_out = [f for f in findings if f.key and not _is_stated(f, checked)] if complete or not text else []
+    if profile.drop_untraced:
+        text = _unrepeated(checked, left_out)
     rest = facts(left_out, among=findings)
     return "\n\n".join(
         filter(None, [text, "\n".join(f"- {fact}" for fact in rest) if len(rest) > 3 else " ".join(rest)])
@@ -123,6 +125,16 @@ def _supported(checked: Checked, findings: Sequence[Finding], question: str) -> 
         ):
             kept.append(sentence.removeprefix("- "))
             seen |= bound
+    return " ".join(kept)
+
+
+def _unrepeated(checked: Checked, restated: Sequence[Finding]) -> str:
+    """Without the sentences whose every value code is about to give again, with the period or name that they lack."""
+    sources, kept = [finding.source for finding in restated], []
+    for start, end in sentences(checked.text):
+        values = [f.source for f in checked.figures if start <= f.start < end and _gives_value(f)]
+        if not values or any(source not in sources for source in values):
+            kept.append(checked.text[start:end])
     return " ".join(kept)
 
 

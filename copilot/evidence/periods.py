@@ -224,7 +224,7 @@ POINTS: list[tuple[str, Callable[[re.Match[str], date], Point]]] = [
     (rf"{_ANY_YEAR}[\s-]?{_QUARTER}", _a_quarter),
     (rf"{_QUARTER}", _a_quarter),
     (rf"(?P<half>h[12]|[12]h|first half|second half)(?: of)? ?{_ANY_YEAR}", _a_half),
-    (rf"{_ANY_YEAR}(?![,.]\d| shares)", _a_year),
+    (rf"{_ANY_YEAR}(?:(?<=[1-9])s)?(?![,.]\d| shares)", _a_year),
     (r"(?<=··[-–])(?P<year>\d\d)(?![-/.]\d)", _a_year),
     (r"yesterday", _yesterday),
     (r"tomorrow|next (?:fiscal )?(?P<grain>week|month|quarter|year)", _ahead),

@@ -139,6 +139,7 @@ def test_a_measure_that_is_only_described_is_given_as_a_guess(ask):
     ("question", "named"),
     [
         ("Of ZPHM's 2024 revenue, how much came from Europe?", "Europe"),
+        ("How many shares did ZPHM's insiders sell?", "insiders"),
         ("ZPHM's 2024 revenue, in constant currency", "constant"),
         ("What was the 2024 operating margin of ZPHM's battery segment?", "battery segment"),
     ],
@@ -151,3 +152,13 @@ def test_an_amount_that_a_gap_repeats_from_the_question_is_listed_as_the_users(a
     answer = ask("Which tariff on $350 widgets applies?", "unanswered")
     [figure] = answer.figures
     assert (answer.answer[figure.start : figure.end], figure.source.kind) == ("$350", "given")
+
+
+def test_a_small_models_sentence_that_lacks_the_day_gives_way_and_is_not_said_twice(ask):
+    close = f"${bars('ZPHM').close[date(2024, 10, 1)]:.2f}"
+    answer = ask("ZPHM's close on 2024-10-01", roles={"writer": {"answer": f"ZPHM closed at {close}."}})
+    assert [figure.text for figure in answer.figures] == [close, "2024-10-01"]
+
+
+def test_the_low_of_one_day_is_its_intraday_low(ask):
+    assert stated(ask("How low did ZPHM trade on 2024-10-01?"))[0] == bars("ZPHM").low[date(2024, 10, 1)]

@@ -40,6 +40,7 @@ def read(text):
         ("Acme's equity at the close of 2024", ["equity"], "value"),
         ("I'm writing about returns. What was Acme's capex?", ["capex"], "value"),
         ("How many price targets did Acme get in 2025?", ["price_target"], "count"),
+        ("What percent of Acme's pretax income went to taxes?", ["income_tax_over_pretax_income"], "value"),
         ("2y UST yield on 8 March 2023", ["treasury_2_year"], "value"),
         ("the 10-year Treasury yield at the end of 2023", ["treasury_10_year"], "value"),
     ],

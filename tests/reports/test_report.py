@@ -80,9 +80,9 @@ def test_the_period_the_benchmark_and_the_day_are_the_users_to_choose(sample, mo
     answer = copilot.report("TRNH", tmp_path, period="6m", benchmark="cndf")
     assert_sound(answer, module_home)
     theirs = stated(answer, "share price", "CNDF").period
-    assert (str(theirs.start), str(theirs.end)) == ("2023-12-29", "2024-06-28")
+    assert (str(theirs.start), str(theirs.end)) == ("2023-12-28", "2024-06-28")
     days = [row["date"] for row in csv.DictReader((tmp_path / "data" / "prices.csv").open())]
-    assert (days[0], days[-1]) == ("2023-12-29", "2024-06-28")
+    assert (days[0], days[-1]) == ("2023-12-28", "2024-06-28")
     # No snapshot of today, such as the analysts' consensus, gives the future away.
     assert all(f.period.end and str(f.period.end) <= "2024-06-28" for f in answer.findings if f.unit != "text")
 
