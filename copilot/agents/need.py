@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import lru_cache
 from typing import Literal
 
 from copilot.agents import naming, wording
@@ -97,6 +99,13 @@ def without_group(text: str) -> tuple[str, str]:
 
 def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     """Raises ValueError where the text holds a date that does not exist."""
+    need = _respelt_reading(text, tuple(companies), today)
+    return Need(**{name: copy(value) if isinstance(value, list | set) else value for name, value in vars(need).items()})
+
+
+@lru_cache(maxsize=256)
+def _respelt_reading(text: str, companies: tuple[Entity, ...], today: date) -> Need:
+    """Kept, since the planner and each agent read the same words again."""
     need = _read(text, wording.reworded(text), companies, today)
     mended = text if need.topic else naming.respelt(text, need.unexplained)
     return need if mended == text else _read(text, wording.reworded(mended), companies, today)
