@@ -55,7 +55,9 @@ def _vectors(embedder: str | None) -> tuple[list[int], np.ndarray]:
 
 def reconsidered(need: Need, embedder: str | None) -> tuple[Need, str | None]:
     """The need with the measure that it sounds like, and a gap that says so. What it names is still looked up."""
-    passed_over = [hint for hint in need.hints if hint not in need.measures]
+    # Everyday words such as "cash" and "profit" name lines of statements. Other names leave a stray hint no doubt.
+    vague = need.hinted or all("statement" in measure.shapes for measure in need.measures)
+    passed_over = vague and any(hint not in need.measures for hint in need.hints)
     # A percentage is asked for, and only amounts are named.
     amounts = need.operation == "value" and all(measure.unit == "money" for measure in need.measures)
     mismatched = amounts and re.search(r"(?i)percent|%", need.text)
