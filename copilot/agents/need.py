@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from copilot.agents import naming, wording
 from copilot.agents.ranking import EVERY, NTH, Ranking, Span, read_ranking
@@ -100,7 +100,8 @@ def without_group(text: str) -> tuple[str, str]:
 def read_need(text: str, companies: Sequence[Entity], today: date) -> Need:
     """Raises ValueError where the text holds a date that does not exist."""
     need = _respelt_reading(text, tuple(companies), today)
-    return Need(**{name: copy(value) if isinstance(value, list | set) else value for name, value in vars(need).items()})
+    own: dict[str, Any] = {name: copy(value) for name, value in vars(need).items() if isinstance(value, list | set)}
+    return replace(need, **own)
 
 
 @lru_cache(maxsize=256)
