@@ -66,8 +66,10 @@ class KeptPrefixes:
     async def _prepare(self, prefix: list[Message], loaded: Path | None) -> Path | None:
         if estimate_prompt(prefix) < SHORTEST_TOKENS:
             return None
+        # Some templates add today's date, and a state that was saved under another date would be of no use.
+        layout = await self._render([("system", "A"), ("user", "B")])
         # A later step or a repair has more messages after the same instructions.
-        files = [self._file(prefix[:end]) for end in range(len(prefix), 0, -1)]
+        files = [self._file(layout, prefix[:end]) for end in range(len(prefix), 0, -1)]
         file = next((file for file in files if file.exists()), None)
         if file is None:
             await self._save(prefix, files[0])
@@ -83,11 +85,7 @@ class KeptPrefixes:
 
     async def _save(self, prefix: list[Message], file: Path) -> None:
         # Exactly the shared text and no more: a model with recurrent layers cannot rewind a state.
-        turns = [{"role": speaker, "content": text} for speaker, text in prefix]
-        prompts = [
-            (await self._post("/apply-template", messages=[*turns, {"role": "user", "content": last}]))["prompt"]
-            for last in "AB"
-        ]
+        prompts = [await self._render([*prefix, ("user", last)]) for last in "AB"]
         shared = next((i for i, (a, b) in enumerate(zip(*prompts, strict=True)) if a != b), 0)
         await self._post("/completion", prompt=prompts[0][:shared], n_predict=1, temperature=0)
         partial = self._folder / f"{uuid.uuid4().hex}.partial"
@@ -105,8 +103,12 @@ class KeptPrefixes:
             if kept > DISK_BYTES:
                 file.unlink()
 
-    def _file(self, prefix: list[Message]) -> Path:
-        return self._folder / f"{hashlib.sha256(json.dumps(prefix).encode()).hexdigest()[:32]}.state"
+    def _file(self, layout: str, prefix: list[Message]) -> Path:
+        return self._folder / f"{hashlib.sha256(json.dumps([layout, prefix]).encode()).hexdigest()[:32]}.state"
+
+    async def _render(self, messages: list[Message]) -> str:
+        turns = [{"role": speaker, "content": text} for speaker, text in messages]
+        return str((await self._post("/apply-template", messages=turns))["prompt"])
 
     async def _post(self, path: str, **body: Any) -> Any:
         import httpx2

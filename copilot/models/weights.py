@@ -12,9 +12,10 @@ from typing import Any
 from copilot.errors import ModelError
 
 DEFAULT = "unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FALLBACK = "HuggingFaceTB/SmolLM3-3B"
+LAST_RESORT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # only where it is on disk already
 QUANTISATIONS = ("q4_k_m", "q8_0")  # preferred, in this order, where a repository offers several
-TRY_DEFAULT_AGAIN_SECONDS = 24 * 3600
+TRY_AGAIN_SECONDS = 24 * 3600
 HUB_TIMEOUT_SECONDS = 10
 
 Notice = Callable[[str], None]
@@ -39,8 +40,8 @@ def on_disk(source: str) -> Path | None:
         file = Path(source).expanduser()
         return file if file.is_file() else None
     repo, name = _split(source)
-    if not name and _converted(repo).is_file():
-        return _converted(repo)
+    if not name and (converted := _converted(repo)):
+        return converted
     folder, present = _downloaded(repo)
     parts = _parts(name or _choose(present))
     return folder / parts[0] if parts and set(parts) <= set(present) else None
@@ -60,19 +61,33 @@ def obtain(source: str, notice: Notice) -> Path:
 
 
 def _default(notice: Notice) -> Path:
-    if file := on_disk(DEFAULT):
-        return file
-    failed = assets_folder() / "default-unavailable"
-    failed_lately = failed.exists() and time.time() - failed.stat().st_mtime < TRY_DEFAULT_AGAIN_SECONDS
-    if not (failed_lately and on_disk(FALLBACK)):
-        try:
-            return obtain(DEFAULT, notice)
-        except Unavailable:
-            with suppress(OSError):
-                failed.parent.mkdir(parents=True, exist_ok=True)
-                failed.touch()
+    last_resort = on_disk(LAST_RESORT)
+    with suppress(Unavailable):
+        return _attempt(DEFAULT, "default", notice, spare=on_disk(FALLBACK) or last_resort)
     notice(f"The default model, {_split(DEFAULT)[0]}, could not be downloaded. Using the smaller {FALLBACK}.")
-    return obtain(FALLBACK, notice)
+    try:
+        return _attempt(FALLBACK, "fallback", notice, spare=last_resort)
+    except (ModelError, OSError) as error:
+        if not last_resort:
+            raise
+        notice(f"{str(error).rstrip('.')}. Until then {LAST_RESORT} is used, which misreads far more questions.")
+        return last_resort
+
+
+def _attempt(source: str, role: str, notice: Notice, spare: Path | None) -> Path:
+    """With a spare model at hand, a hub that has failed is not waited for at every start."""
+    if file := on_disk(source):
+        return file
+    failed = assets_folder() / f"{role}-unavailable"
+    if spare and failed.exists() and time.time() - failed.stat().st_mtime < TRY_AGAIN_SECONDS:
+        raise Unavailable(f"{source} could not be downloaded lately. It is tried again within a day.")
+    try:
+        return obtain(source, notice)
+    except Unavailable:
+        with suppress(OSError):
+            failed.parent.mkdir(parents=True, exist_ok=True)
+            failed.touch()
+        raise
 
 
 def _download(repo: str, name: str, notice: Notice) -> Path:
@@ -84,18 +99,18 @@ def _download(repo: str, name: str, notice: Notice) -> Path:
 
     from filelock import FileLock
 
-    from copilot.models.convert import convert, word_splitter
+    from copilot.models.convert import convert, family_of
 
-    target = _converted(repo)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(target.with_suffix(".lock")):
-        if target.is_file():  # another process made it while this one waited
-            return target
+    stem = _conversions() / repo
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{stem}.lock"):
+        if converted := _converted(repo):  # another process made it while this one waited
+            return converted
         small = [file for file in files if re.fullmatch(r"[\w.-]+\.(json|txt|jinja)", file)]
         large = [file for file in files if re.fullmatch(r"model[\w.-]*\.safetensors", file)]
         if not large:
             raise ModelError(f"{repo} has neither a GGUF file nor safetensors weights. Name a GGUF repository.")
-        word_splitter(_fetch(repo, small, None), repo)
+        target = Path(f"{stem}-{family_of(_fetch(repo, small, None), repo).quantisation}.gguf")
         folder = _fetch(repo, large, notice)
         notice(f"Converting {repo} for llama.cpp. This happens once.")
         partial = target.with_suffix(".partial")
@@ -185,8 +200,12 @@ def _split(source: str) -> tuple[str, str]:
     return f"{owner}/{repo}", "".join(name)
 
 
-def _converted(repo: str) -> Path:
-    return assets_folder() / "gguf-1" / f"{repo}-Q8_0.gguf"
+def _conversions() -> Path:
+    return assets_folder() / "gguf-1"
+
+
+def _converted(repo: str) -> Path | None:
+    return next(_conversions().glob(f"{repo}-Q?_?.gguf"), None)
 
 
 def _choose(files: list[str]) -> str:

@@ -24,20 +24,21 @@ from copilot.settings import Settings
 TEMPLATE = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"  # noqa: E501
 SCHEMA = {"type": "object", "properties": {"pick": {"enum": ["up", "down"]}}, "required": ["pick"]}
 RULES = "Follow these rules with care. " * 25
+DATED = '{{ strftime_now("%d %B %Y") }}' + TEMPLATE
+DAYS = ("WEST+12", "EAST-12")  # time zones whose dates always differ
 
 
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tiny")
+def write_model(folder, kind="llama", template=TEMPLATE):
     tokenizer = Tokenizer(models.BPE())
-    steps = [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
+    first = {"llama": pre_tokenizers.Digits(individual_digits=True), "smollm3": pre_tokenizers.Split(" ", "isolated")}
+    steps = [first[kind], pre_tokenizers.ByteLevel(add_prefix_space=False)]
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
     specials, alphabet = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"], pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(special_tokens=specials, initial_alphabet=alphabet, show_progress=False)
     tokenizer.train_from_iterator([RULES], trainer)
     tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": TEMPLATE}))
-    config = {"model_type": "llama", "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
+    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
+    config = {"model_type": kind, "hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
     config |= {"num_attention_heads": 2, "num_key_value_heads": 2, "max_position_embeddings": 2048}
     config |= {"rms_norm_eps": 1e-5, "rope_theta": 10_000, "bos_token_id": 1, "eos_token_id": 2}
     (folder / "config.json").write_text(json.dumps(config))
@@ -50,6 +51,16 @@ def source(tmp_path_factory):
     tensors["model.layers.0.self_attn.q_proj.weight"][:] = np.arange(64)[:, None]
     save_file(tensors, folder / "model.safetensors")
     return folder
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="module")
+def smollm3(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("smollm3"), "smollm3", DATED)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +79,7 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def hub(source, cache, monkeypatch):
+def hub(smollm3, cache, monkeypatch):
     """Only the fallback can be downloaded. Gives the repositories that were asked for."""
     asked = []
 
@@ -76,10 +87,10 @@ def hub(source, cache, monkeypatch):
         asked.append(repo)
         if repo != weights.FALLBACK:
             raise weights.Unavailable(repo)
-        return [file.name for file in source.iterdir()]
+        return [file.name for file in smollm3.iterdir()]
 
     monkeypatch.setattr(weights, "_listing", listing)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda repo, name, **_: source / name)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda repo, name, **_: smollm3 / name)
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url, **_: SimpleNamespace(size=30_000_000))
     return asked
 
@@ -107,6 +118,12 @@ async def pick(chosen):
     return completion.cached_tokens
 
 
+async def spared(chosen):
+    """The same, whatever the reply: random weights may never close their JSON."""
+    request = Request("agent", [("system", RULES), ("user", "Which?")], SCHEMA, 5)
+    return (await (await chosen.worker())._backend.complete(request, 5, None)).cached_tokens
+
+
 def test_conversion_pairs_the_halves_of_each_rotary_head(tiny):
     tensor = next(tensor for tensor in gguf.GGUFReader(tiny).tensors if tensor.name == "blk.0.attn_q.weight")
     rows = gguf.dequantize(tensor.data, tensor.tensor_type)[:, 0].round().tolist()
@@ -127,13 +144,43 @@ def test_without_the_default_the_fallback_is_converted_once_and_the_user_is_told
     assert weights.FALLBACK in second[0]
 
 
+@pytest.fixture
+def smollm2(tiny):
+    """As an earlier release left it, after it had failed to get the default."""
+    file = weights.assets_folder() / "gguf-1/HuggingFaceTB/SmolLM2-1.7B-Instruct-Q8_0.gguf"
+    file.parent.mkdir(parents=True)
+    (weights.assets_folder() / "default-unavailable").touch()
+    return shutil.copy(tiny, file)
+
+
+def test_whoever_has_smollm2_gets_smollm3_and_can_still_name_the_other(hub, smollm2):
+    file = weights.obtain("", print)
+    stored = {tensor.name: tensor.tensor_type.name for tensor in gguf.GGUFReader(file).tensors}
+    assert file.name == "SmolLM3-3B-Q4_0.gguf" and weights.on_disk("") == file
+    assert (stored["blk.0.attn_q.weight"], stored["token_embd.weight"]) == ("Q4_0", "Q8_0")
+    assert weights.obtain("HuggingFaceTB/SmolLM2-1.7B-Instruct", print) == smollm2
+
+
+def test_smollm2_stands_in_with_a_notice_while_smollm3_cannot_be_had(hub, smollm2, monkeypatch):
+    def refuse(repo):
+        hub.append(repo)
+        raise weights.Unavailable(f"{repo} could not be downloaded.")
+
+    monkeypatch.setattr(weights, "_listing", refuse)
+    for _ in range(2):
+        notices = []
+        assert weights.obtain("", notices.append) == smollm2
+        assert "SmolLM3-3B could not be downloaded" in notices[-1] and "SmolLM2" in notices[-1]
+    assert hub == [weights.FALLBACK]
+
+
 def test_an_interrupted_conversion_leaves_no_model_behind(hub, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(gguf, "quantize", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             weights.obtain("", print)
     assert weights.on_disk("") is None
-    assert weights.obtain("", print).stat().st_size > 40_000
+    assert weights.obtain("", print).stat().st_size > 30_000
 
 
 @pytest.fixture
@@ -187,6 +234,22 @@ async def test_instructions_read_in_one_run_are_not_read_again_in_the_next(tiny,
     state.write_bytes(state.read_bytes()[:2000])
     assert await pick(start(f"local:{tiny}")) == 0
     assert not state.exists()
+
+
+async def test_what_smollm3_has_read_is_still_of_use_on_another_day(smollm3, start, cache, monkeypatch):
+    convert.convert(smollm3, "some/tiny", cache / "tiny.gguf")
+    for day in DAYS:
+        monkeypatch.setenv("TZ", day)
+        assert await spared(start(f"local:{cache / 'tiny.gguf'}")) > 150
+    assert len(list(cache.rglob("*.state"))) == 1
+
+
+async def test_a_template_with_the_date_in_it_is_never_given_another_day_s_state(start, cache, monkeypatch):
+    convert.convert(write_model(cache, template=DATED), "some/tiny", cache / "dated.gguf")
+    for day in (*DAYS, DAYS[-1]):
+        monkeypatch.setenv("TZ", day)
+        assert await spared(start(f"local:{cache / 'dated.gguf'}")) > 150
+    assert len(list(cache.rglob("*.state"))) == 2
 
 
 def test_the_model_ends_when_its_parent_is_killed(tiny):
