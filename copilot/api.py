@@ -18,12 +18,10 @@ from copilot.errors import UsageError
 from copilot.events import Event, RunFinished
 from copilot.models import Budget
 from copilot.runs.store import Store
-from copilot.settings import Settings, load_settings
+from copilot.settings import PER_RUN, load_settings, stored_options
 
 T = TypeVar("T")
 
-# Options that one call may set for itself. The others shape the models and workers that calls share.
-PER_RUN = {"data", "docs", "review", "review_rounds", "max_cost", "max_tokens", "timeout", "threshold", "max_tools"}
 ARGUMENTS = {
     "ask": set(),
     "report": {"out", "period", "benchmark", "peers", "roles"},
@@ -100,13 +98,12 @@ class Copilot:
             from copilot.reports.options import read_options
 
             read_options(**arguments)  # a wrong one is wrong usage, and no failed run
+        settings = self._settings.changed(**given)
         if "out" in arguments:
-            arguments["out"] = str(Path(arguments["out"]).expanduser().absolute())
-        settings = self._with(given)
-        return engine.Job(workflow, engine.checked_question(question), settings, arguments, shared_budget=self._budget)
+            from copilot.runs.export.folder import checked_folder
 
-    def _with(self, changes: dict[str, Any]) -> Settings:
-        return load_settings(**self._settings.model_dump() | changes) if changes else self._settings
+            arguments["out"] = str(checked_folder(arguments["out"], settings))
+        return engine.Job(workflow, engine.checked_question(question), settings, arguments, shared_budget=self._budget)
 
 
 class Chat:
@@ -138,10 +135,11 @@ async def resume(run_id: str, **options: Any) -> AsyncGenerator[Event]:
     if saved.answer and not saved.answer.error and not saved.answer.interrupted:
         yield RunFinished(answer=saved.answer)
         return
-    with Copilot(**saved.started.options | given | ({"model": model} if model else {})) as copilot:
+    stored = stored_options(saved.started.options)
+    with Copilot(**stored | given | ({"model": model} if model else {})) as copilot:
         now = engine.shaping_options(copilot._settings)
-        if changed := [name for name, value in saved.started.options.items() if now.get(name) != value]:
-            was = ", ".join(f"--{name.replace('_', '-')} was {saved.started.options[name]}" for name in changed)
+        if changed := [name for name, value in stored.items() if now.get(name) != value]:
+            was = ", ".join(f"--{name.replace('_', '-')} was {stored[name]}" for name in changed)
             raise UsageError(f"This run began with other options ({was}). Resume it with those, or ask anew.")
         started = saved.started
         job = engine.Job(started.workflow, started.question, copilot._settings, started.arguments, resumed=saved)

@@ -16,25 +16,11 @@ from copilot.answer import Answer, Workflow
 from copilot.errors import BudgetSpent, CopilotError, UsageError
 from copilot.models import Budget, Usage
 from copilot.runs.store import SavedRun, Store
-from copilot.settings import Settings
+from copilot.settings import FREE_OPTIONS, SERVICE_OPTIONS, Settings
 from copilot.workflows.conclude import conclude
 from tools_index.spec import ToolError
 
 MAX_QUESTION = 2000  # characters
-# Options that may differ when a run is resumed, since no finished result depends on them.
-FREE_OPTIONS = {"home", "verbose", "refresh", "max_cost", "max_tokens", "timeout"}
-# Those of the server and of batches. Two of them hold secrets, and none is stored with a run.
-SERVICE_OPTIONS = {
-    "host",
-    "port",
-    "token",
-    "origins",
-    "max_runs",
-    "database_url",
-    "concurrency",
-    "model_rate",
-    "vendor_rate",
-}
 
 log = logging.getLogger(__name__)
 

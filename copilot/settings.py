@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,7 +13,20 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 from pydantic_settings.sources import TomlConfigSettingsSource
 
 from copilot.errors import UsageError
-from tools_index.home import home_folder
+from tools_index.home import close_home, home_folder
+
+# Options that one call may set for itself. The others shape the models and workers that calls share.
+PER_RUN = {
+    *("data", "docs", "private", "web", "force", "agents", "review", "review_rounds"),
+    *("max_cost", "max_tokens", "timeout", "threshold", "max_tools"),
+}
+# Options that may differ when a run is resumed, since no finished result depends on them.
+FREE_OPTIONS = {"home", "verbose", "refresh", "force", "price", "max_cost", "max_tokens", "timeout"}
+# Those of the server and of batches. Two of them hold secrets, and none is stored with a run.
+SERVICE_OPTIONS = {
+    *("host", "port", "token", "origins", "max_runs"),
+    *("database_url", "concurrency", "model_rate", "vendor_rate"),
+}
 
 
 def config_file() -> Path:
@@ -41,10 +55,14 @@ class Settings(BaseSettings):
     tools: Annotated[list[str], NoDecode] = []
     providers: Annotated[list[str], NoDecode] = []
     data: Annotated[list[FilePath], NoDecode] = []
-    docs: DirectoryPath | None = None
+    docs: Annotated[list[Path], NoDecode] = []  # files and folders
+    private: bool = False  # as if there were material of the user's own
+    web: bool | None = None  # unset: on, but not in a private run
+    force: bool = False
 
     threshold: float = Field(0.65, ge=0, le=1)
     max_tools: int = Field(8, ge=2)
+    agents: Literal["auto", "always"] = "auto"
     review: bool | None = None  # unset: off for questions, on for reports and research
     review_rounds: int = Field(3, ge=1, le=10)
 
@@ -68,6 +86,10 @@ class Settings(BaseSettings):
     def today(self) -> date:
         return self.as_of or date.today()
 
+    def changed(self, **changes: Any) -> "Settings":
+        """A checked copy, which still knows what the user chose and what is a default."""
+        return _checked(self.model_dump(exclude_unset=True) | {"home": self.home} | changes) if changes else self
+
     @field_validator("home")
     @classmethod
     def _expand(cls, value: Path) -> Path:
@@ -79,10 +101,22 @@ class Settings(BaseSettings):
         names = [value] if isinstance(value, str) else value
         return [name.strip() for item in names for name in str(item).split(",") if name.strip()]
 
-    @field_validator("data", mode="before")
+    @field_validator("data", "docs", mode="before")
     @classmethod
     def _split_paths(cls, value: Any) -> Any:
-        return str(value).split(os.pathsep) if isinstance(value, str | Path) else value
+        if isinstance(value, str | Path):
+            value = [value] if os.path.exists(value) else filter(None, str(value).split(os.pathsep))  # noqa: PTH110
+        elif not isinstance(value, list | tuple):
+            return value
+        return [os.path.expanduser(path) for path in map(str, value)]  # noqa: PTH111 (never raises)
+
+    @field_validator("data", "docs")
+    @classmethod
+    def _whole_paths(cls, paths: list[Path]) -> list[Path]:
+        """So that a run can be resumed from any folder."""
+        if missing := [str(path) for path in paths if not os.path.exists(path)]:  # noqa: PTH110
+            raise ValueError(f"there is no file or folder {missing[0]}")
+        return list(dict.fromkeys(path.absolute() for path in paths))
 
     @model_validator(mode="after")
     def _one_market(self) -> "Settings":
@@ -108,8 +142,23 @@ def load_settings(**options: Any) -> Settings:
 
     # Into the environment, since model clients and provider workers read their keys from there.
     load_dotenv(find_dotenv(usecwd=True))
+    settings = _checked({name: value for name, value in options.items() if value is not None})
+    close_home(settings.home)
+    return settings
+
+
+def stored_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A saved run's options as they are written today. Release 0.1 kept one `docs` or none, and relative paths."""
+    today = dict(options)
+    for name in today.keys() & {"data", "docs"}:
+        paths = [today[name]] if isinstance(today[name], str) else today[name] or []
+        today[name] = list(dict.fromkeys(str(Path(path).absolute()) for path in paths))
+    return today
+
+
+def _checked(options: dict[str, Any]) -> Settings:
     try:
-        return Settings(**{name: value for name, value in options.items() if value is not None})
+        return Settings(**options)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{config_file()} is not valid TOML: {error}") from None
     except ValidationError as error:
@@ -122,4 +171,6 @@ def _describe(fault: Any) -> str:
     option = "--" + str(fault["loc"][0]).replace("_", "-")
     if fault["type"] == "extra_forbidden":
         return f"{option} is not an option"
+    if fault["type"] == "value_error":
+        return f"{option}: {fault['ctx']['error']}"
     return f"{option} {fault['input']}: {fault['msg']}"

@@ -1,4 +1,4 @@
-"""A folder of the user's documents, searchable by meaning and by word."""
+"""The user's documents, searchable by meaning and by word."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,7 +48,9 @@ class Chunk:
 class Library:
     """The documents as they were when it was opened. Any thread may search it."""
 
-    def __init__(self, store: DocumentStore, embedder: Embedder, skipped: dict[str, str]) -> None:
+    def __init__(
+        self, chunks: Iterable[tuple[str, Section, bytes]], embedder: Embedder, skipped: dict[str, str]
+    ) -> None:
         import faiss
         import numpy as np
 
@@ -57,7 +59,7 @@ class Library:
         self._chunks: list[Chunk] = []
         self._index: Any = None
         contexts = []
-        for name, section, blob in store.chunks():
+        for name, section, blob in chunks:
             vector = np.frombuffer(blob, dtype="<f4")
             if self._index is None:
                 self._index = faiss.IndexFlatIP(len(vector))
@@ -69,41 +71,39 @@ class Library:
 
     @classmethod
     def open(
-        cls, folder: str | Path, *, home: Path, embedder: Embedder, notice: Notice, progress: Progress | None = None
+        cls,
+        places: str | Path | Sequence[str | Path],
+        *,
+        home: Path,
+        embedder: Embedder,
+        notice: Notice,
+        progress: Progress | None = None,
     ) -> Library:
-        """Bring the folder's index up to date, and load it. A single file will do in place of a folder."""
-        root = Path(folder).expanduser().resolve()
-        if not root.exists():
-            raise UsageError(f"The documents folder {folder} does not exist. Check the path given to --docs.")
-        paths, unlisted = _list(root)
-        path = store_path(Path(home), root, embedder.name)
-
-        def load() -> Library:
-            with closing(DocumentStore(path)) as store:
-                skipped = unlisted | _update(store, paths, embedder, notice, progress)
-                return cls(store, embedder, dict(sorted(skipped.items())))
-
-        try:
-            try:
-                library = load()
-            except sqlite3.DatabaseError as error:
-                if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                    raise
-                notice("The index of the documents was damaged, and is being built again.")
-                path.unlink(missing_ok=True)
-                library = load()
-        except (sqlite3.Error, OSError) as error:
-            raise CopilotError(
-                f"The index of the documents cannot be written in {path.parent} ({error}). "
-                "Free some space there, or set FINCOPILOT_HOME to another folder."
-            ) from error
+        """Bring the index of each file or folder up to date, and load them as one."""
+        given = [places] if isinstance(places, str | Path) else places
+        roots = {Path(place).expanduser().resolve(): place for place in given}
+        chunks: list[tuple[str, Section, bytes]] = []
+        skipped: dict[str, str] = {}
+        paths: dict[str, Path] = {}
+        for root, place in roots.items():
+            if not root.exists():
+                raise UsageError(f"The documents folder {place} does not exist. Check the path given to --docs.")
+            listed, unlisted = _list(root)
+            found, unread = _load(store_path(Path(home), root, embedder.name), listed, embedder, notice, progress)
+            # A file that is given twice is read once. Two files of one name are told apart by their folders.
+            seen, base = set(paths.values()), root if root.is_dir() else root.parent
+            titles = {name: _title(name, base, paths) for name, path in listed.items() if path not in seen}
+            chunks += [(titles[name], section, blob) for name, section, blob in found if name in titles]
+            skipped |= unlisted | {titles[name]: cause for name, cause in unread.items() if name in titles}
+            paths |= {title: listed[name] for name, title in titles.items()}
+        library = cls(chunks, embedder, dict(sorted(skipped.items())))
 
         # A file that should have been readable matters more than a picture beside it.
         names = sorted(library.skipped, key=lambda name: name not in paths)
         problems = [f"{name} {library.skipped[name]}." for name in names[:NAMED]]
         problems += [f"{len(names) - NAMED:,} more files."] if len(names) > NAMED else []
         if not library.files:
-            raise UsageError(" ".join([f"{folder} holds no readable {KINDS} file.", *problems]))
+            raise UsageError(" ".join([f"{' and '.join(map(str, given))} holds no readable {KINDS} file.", *problems]))
         for problem in problems:
             notice(f"Skipped: {problem}")
         return library
@@ -140,6 +140,40 @@ class Library:
         written = re.compile(rf"\b(?:{'|'.join(re.escape(word) for word in name.split() if not word.islower())})\b")
         rows = [int(row) for row in (-coverage).argsort(kind="stable")[:NAMING_ROWS] if coverage[row] >= NAME_SHARE]
         return [row for row in rows if written.search(f"{self._chunks[row].headings} {self._chunks[row].text}")]
+
+
+def _title(name: str, folder: Path, taken: Container[str]) -> str:
+    for part in reversed(folder.parts):
+        if name not in taken:
+            break
+        name = f"{os.fsencode(part).decode(errors='backslashreplace')}/{name}"
+    return name
+
+
+def _load(
+    path: Path, files: dict[str, Path], embedder: Embedder, notice: Notice, progress: Progress | None
+) -> tuple[list[tuple[str, Section, bytes]], dict[str, str]]:
+    """The chunks in the index at `path`, once it is up to date, and the files that could not be read."""
+
+    def load() -> tuple[list[tuple[str, Section, bytes]], dict[str, str]]:
+        with closing(DocumentStore(path)) as store:
+            unread = _update(store, files, embedder, notice, progress)
+            return list(store.chunks()), unread
+
+    try:
+        try:
+            return load()
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            notice("The index of the documents was damaged, and is being built again.")
+            path.unlink(missing_ok=True)
+            return load()
+    except (sqlite3.Error, OSError) as error:
+        raise CopilotError(
+            f"The index of the documents cannot be written in {path.parent} ({error}). "
+            "Free some space there, or set FINCOPILOT_HOME to another folder."
+        ) from error
 
 
 def _list(root: Path) -> tuple[dict[str, Path], dict[str, str]]:

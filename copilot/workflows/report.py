@@ -67,7 +67,7 @@ async def report(
         # Late, because exports build on the workflows' results.
         from copilot.runs.export.folder import write_folder
 
-        answer.files = await asyncio.to_thread(write_folder, answer, run.tables, run.folder, options.out)
+        answer.files = await asyncio.to_thread(write_folder, answer, run.tables, run.folder, options.out, run.settings)
     return answer
 
 

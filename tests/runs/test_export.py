@@ -189,7 +189,7 @@ def test_a_failed_export_leaves_the_old_file(saved, tmp_path, form):
     (out := tmp_path / "answer").write_text("old")
     (saved.folder / "t4.parquet").unlink()
     with pytest.raises(CopilotError, match="Table t4 cannot be read"):
-        export(saved, form, out)
+        export(saved, form, out, force=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

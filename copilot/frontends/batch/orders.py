@@ -91,7 +91,7 @@ def rows_of(entries: Iterable[Entry], template: str | None) -> list[Row]:
 def options_to_send(settings: Settings) -> dict[str, Any]:
     """The options that were chosen, with no key in them, and with paths that hold in any folder."""
     chosen = {name: value for name, value in shaping_options(settings).items() if name in settings.model_fields_set}
-    for name in chosen.keys() & {"recordings", "openbb_python", "docs"}:
+    for name in chosen.keys() & {"recordings", "openbb_python"}:
         chosen[name] = str(Path(chosen[name]).absolute())
     if settings.data:
         chosen["data"] = [str(path.absolute()) for path in settings.data]

@@ -33,13 +33,17 @@ OPTIONS: dict[str, dict[str, tuple[Any, str | None, str]]] = {
     },
     "Your own material": {
         "data": (list[Path], "FILE", "A table: CSV, TSV, xlsx or Parquet. Repeatable."),
-        "docs": (Path, "DIR", "A folder of PDF, HTML, Markdown, text and Word files."),
+        "docs": (list[Path], "PATH", "A PDF, HTML, Markdown, text or Word file, or a folder of them. Repeatable."),
+        "private": (bool, None, "Guard the run as if it had such material: for a question that is itself private."),
+        "web": (bool, None, "Search the web, given a key. Default: only in runs without your own material."),
+        "force": (bool, None, "Replace output files that fincopilot did not write. An input is never replaced."),
     },
     "Tools": {
         "tools": (list[str], "NAMES", "Only these tools: names, prefixes or patterns, with commas between."),
         "providers": (list[str], "NAMES", "Only these data providers, with commas between."),
         "threshold": (float, "SCORE", "The search score at which a tool is offered. Default: 0.65."),
         "max_tools": (int, "N", "The most tools offered for one subtask. Default: 8."),
+        "agents": (str, "WHEN", "auto, the default, or always: a subtask agent chooses the tool of every subtask."),
         "embedder": (str, "NAME", "The embedding model: a local one, or openai."),
         "openbb_python": (Path, "FILE", "The Python of another environment, whose OpenBB is used."),
     },
@@ -92,7 +96,7 @@ def with_options(*names: str) -> Callable[[Command], Command]:
 def _flag(heading: str, name: str) -> inspect.Parameter:
     kind, word, text = OPTIONS[heading][name]
     flag = name.replace("_", "-")
-    spelling = f"--{flag}/--no-{flag}" if name in ("sample", "review") else f"--{flag}"
+    spelling = f"--{flag}/--no-{flag}" if name in ("sample", "review", "web") else f"--{flag}"
     option = typer.Option(None, spelling, metavar=word, help=text, rich_help_panel=heading, show_default=False)
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None)
 

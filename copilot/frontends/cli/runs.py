@@ -94,7 +94,7 @@ def resume(run_id: RunId, as_json: Json = False, **options: Any) -> int:
 
 
 @app.command()
-@with_options(*GENERAL)
+@with_options("force", *GENERAL)
 def export(
     run_id: RunId,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
@@ -105,13 +105,15 @@ def export(
     **options: Any,
 ) -> None:
     """Write a run to a file."""
-    saved = _store(options).load(run_id)
+    settings = settings_from(options)
     from copilot.runs.export import FORMATS, export
+    from copilot.runs.store import Store
 
+    saved = Store(settings.home).load(run_id)
     chosen = format or out.suffix.lower().lstrip(".")
     if chosen not in FORMATS:
         raise UsageError(f"The name {out.name} does not tell the format. Give --format: {', '.join(FORMATS)}.")
-    export(saved, chosen, out.expanduser())
+    export(saved, chosen, out.expanduser(), force=settings.force)
     output.note(f"Wrote {out}")
 
 

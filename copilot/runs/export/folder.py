@@ -9,40 +9,59 @@ from pathlib import Path
 from typing import Any
 
 from copilot.answer import Answer
-from copilot.errors import CopilotError
+from copilot.errors import CopilotError, UsageError
 from copilot.evidence.rows import days_of, oldest_first
 from copilot.evidence.sources import table_ids
 from copilot.evidence.tables import Table
 from copilot.runs.export.charts import pictures
 from copilot.runs.export.page import html_page
 from copilot.runs.export.text import markdown
-from copilot.runs.files import replacing
+from copilot.runs.files import Outputs
+from copilot.settings import Settings
 
+FIXED_NAMES = ("report.md", "report.html", "data/prices.csv")
 OWN_MATERIAL = ("data", "docs")  # stays out of a folder that is made to be sent on
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_folder(answer: Answer, tables: Mapping[str, Table], run_folder: Path, out: Path) -> list[str]:
-    """The files written, each whole or not at all. Nothing else in `out` is touched."""
-    charts = pictures(answer, run_folder)
-    contents = {
-        "report.md": markdown(answer, {path: path for path in charts}).encode(),
-        "report.html": html_page(answer, tables, run_folder).encode(),
-        **charts,
-        **dict(_data(answer, tables)),
-    }
+def checked_folder(out: str | Path, settings: Settings) -> Path:
+    """Raises UsageError, before any work is done, if a report would replace a file of the user's in `out`."""
+    folder = Path(out).expanduser().absolute()
+    Outputs.of(settings).check(*(folder / name for name in FIXED_NAMES))
+    for place in (folder / "charts", folder / "data"):
+        if place.exists() and not place.is_dir():
+            raise UsageError(f"A report needs {place} to be a folder. Write to another place.")
+    return folder
+
+
+def write_folder(
+    answer: Answer, tables: Mapping[str, Table], run_folder: Path, out: Path, settings: Settings
+) -> list[str]:
+    """The files written, each whole or not at all. A chart or a table whose name is taken gets a numbered one."""
+    outputs, files = Outputs.of(settings), list[str]()
+
+    def write(name: str, content: bytes) -> str:
+        file = out / name if name in FIXED_NAMES else outputs.free(out / name)
+        with outputs.writing(file) as draft:
+            draft.write_bytes(content)
+        files.append(str(file))
+        return file.relative_to(out).as_posix()
+
     try:
+        checked_folder(out, settings)
         for folder in ("charts", "data"):
             (out / folder).mkdir(parents=True, exist_ok=True)
-        for name, content in contents.items():
-            with replacing(out / name) as draft:
-                draft.write_bytes(content)
+        links = {path: write(path, picture) for path, picture in pictures(answer, run_folder).items()}
+        for name, content in _data(answer, tables):
+            write(name, content)
+        write("report.md", markdown(answer, links).encode())
+        write("report.html", html_page(answer, tables, run_folder).encode())
     except OSError as error:
         raise CopilotError(
             f"The report cannot be written to {out} ({error.strerror or error}). "
             f"Mend that, then run `fincopilot runs resume {answer.run_id}`."
         ) from None
-    return [str(out / name) for name in contents]
+    return [*files[-2:], *files[:-2]]  # the report itself first
 
 
 def _data(answer: Answer, tables: Mapping[str, Table]) -> Iterator[tuple[str, bytes]]:
