@@ -1,6 +1,6 @@
-"""Ten times the documents or rows should cost at most about ten times the time and memory.
+"""Ten times the documents, pages or rows should cost at most about ten times the time and memory.
 
-    python -m benchmarks.material [--documents 1000] [--rows 1000000]
+    python -m benchmarks.material [--documents 1000] [--pages 1500] [--rows 1000000]
     python -m benchmarks.material --filing FILE.htm[.gz]    # relevance scores on Amazon's 10-K for 2024
 
 Each measurement runs in a process of its own. Time is CPU time, after imports and the embedder's start. Memory is
@@ -64,8 +64,6 @@ def peak_megabytes() -> float:
 
 
 def documents(count: int, folder: Path) -> dict[str, float]:
-    import faiss  # noqa: F401
-
     from copilot.material.documents import Library
     from tools_index.embedding import load_embedder
 
@@ -81,11 +79,36 @@ def documents(count: int, folder: Path) -> dict[str, float]:
     embedder.embed_queries(["start"])
     times = [cpu_seconds()]
     for _ in range(2):
-        library = Library.open(folder / "docs", home=folder, embedder=embedder, notice=print)
+        library = Library.open([folder / "docs"], home=folder, embedder=embedder, notice=print)
         times.append(cpu_seconds())
     for number in range(0, count, max(count // 10, 1)):
-        assert library.search(f"What did Zwyr{number}tek sign?", 1)[0].title == f"{number}.md"
+        assert library.search(f"What did Zwyr{number}tek sign?", 1)[0].document == f"{number}.md"
     return steps(["first index", "open again", "ten searches"], [*times, cpu_seconds()])
+
+
+def pages(count: int, folder: Path) -> dict[str, float]:
+    import pypdfium2 as pdfium
+    from matplotlib.figure import Figure
+
+    from copilot.material.documents import Library
+    from tools_index.embedding import load_embedder
+
+    figure = Figure(figsize=(8.5, 11))
+    for line in range(40):
+        figure.text(0.1, 0.9 - line / 50, f"The {NOUNS[line % 10]} {VERBS[line % 8]} workers from the coast.")
+        figure.text(0.8, 0.9 - line / 50, f"{line * 997:,}" if line > 20 else "")
+    figure.savefig(folder / "page.pdf")
+    pdf = pdfium.PdfDocument.new()
+    pdf.import_pages(pdfium.PdfDocument(folder / "page.pdf"), [0] * count)
+    pdf.save(folder / "long.pdf")
+    embedder = load_embedder(None)
+    embedder.embed_queries(["start"])
+    times = [cpu_seconds()]
+    for _ in range(2):
+        library = Library.open([folder / "long.pdf"], home=folder, embedder=embedder, notice=print)
+        times.append(cpu_seconds())
+    assert library.gather("Whom did the foundry train?", 2000)
+    return steps(["first reading", "open again", "one search"], [*times, cpu_seconds()])
 
 
 def rows(count: int, folder: Path) -> dict[str, float]:
@@ -118,21 +141,20 @@ def steps(names: list[str], times: list[float]) -> dict[str, float]:
 
 
 def relevance(filing: Path, folder: Path) -> None:
-    from copilot.material.document_readers import read_document
-    from copilot.material.passages import RELEVANT, search_text
+    from copilot.material.documents import RELEVANT, Library
     from tools_index.embedding import load_embedder
 
     data = filing.read_bytes()
     (folder / "filing.htm").write_bytes(gzip.decompress(data) if filing.suffix == ".gz" else data)
-    texts = [chunk.text for chunk in read_document(folder / "filing.htm").parts]
     embedder = load_embedder(None)
     embedder.embed_queries(["start"])
+    library = Library.open([folder / "filing.htm"], home=folder, embedder=embedder, notice=print)
     start = cpu_seconds()
-    hits = {query: search_text(texts, query, embedder, 3) for query in [*ANSWERED, *UNANSWERED]}
-    print(f"{len(texts)} chunks, {(cpu_seconds() - start) / len(hits):.2f} s a search")
+    hits = {query: library.search(query, 3) for query in [*ANSWERED, *UNANSWERED]}
+    print(f"{(cpu_seconds() - start) / len(hits):.2f} s a search")
     for query, found in hits.items():
         print(f"{found[0].score:.2f} {'+' if query in ANSWERED else '-'} {query}")
-    right = sum(any(h.score >= RELEVANT and words in h.quote for h in hits[query]) for query, words in ANSWERED.items())
+    right = sum(any(h.score >= RELEVANT and words in h.text for h in hits[query]) for query, words in ANSWERED.items())
     print(f"A right passage, at {RELEVANT} or more, among the best three: {right} of {len(ANSWERED)}")
     print(f"Nothing relevant, rightly: {sum(hits[q][0].score < RELEVANT for q in UNANSWERED)} of {len(UNANSWERED)}")
 
@@ -140,6 +162,7 @@ def relevance(filing: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--documents", type=int, default=1_000, help="0 leaves them out")
+    parser.add_argument("--pages", type=int, default=1_500, help="of one PDF; 0 leaves them out")
     parser.add_argument("--rows", type=int, default=1_000_000, help="0 leaves them out")
     parser.add_argument("--filing", type=Path)
     parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
@@ -149,10 +172,10 @@ def main() -> None:
             relevance(options.filing, Path(folder))
             return
         if options.one:
-            measure = {"documents": documents, "rows": rows}[options.one[0]]
+            measure = {"documents": documents, "pages": pages, "rows": rows}[options.one[0]]
             print(json.dumps(measure(int(options.one[1]), Path(folder))))
             return
-    for kind, count in (("documents", options.documents), ("rows", options.rows)):
+    for kind, count in (("documents", options.documents), ("pages", options.pages), ("rows", options.rows)):
         if count:
             commands = ([sys.executable, __file__, "--one", kind, str(size)] for size in (count // 10, count))
             small, large = (json.loads(subprocess.check_output(command)) for command in commands)

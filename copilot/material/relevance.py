@@ -7,7 +7,7 @@ import re
 import sqlite3
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -54,19 +54,41 @@ class Lexicon:
     def __del__(self) -> None:
         self._index.close()
 
-    def coverage(self, query: str) -> np.ndarray:
-        """For each text, the share of the query's words that it holds; a rare word counts for more."""
+    def coverage(self, query: str, synonyms: Mapping[str, Sequence[str]] | None = None) -> np.ndarray:
+        """For each text, the share of the query's words that it holds; a rare word counts for more.
+
+        A text holds a word also where it holds one of that word's synonyms.
+        """
         import numpy as np
 
-        terms = [word for word in dict.fromkeys(re.findall(r"[^\W_]+", query.lower())) if word not in STOP_WORDS]
         held, whole = np.zeros(self._count), 0.0
-        for term in terms[:MAX_TERMS]:
-            with self._lock:
-                found = self._index.execute("SELECT rowid FROM words WHERE words MATCH ?", [f'"{term}"']).fetchall()
+        for term in _terms(query):
+            found = self._matching("rowid", [term, *(synonyms or {}).get(term, ())])
             weight = math.log(1 + self._count / max(len(found), 1))
             held[[row for (row,) in found]] += weight
             whole += weight
         return held / whole if whole else held
+
+    def bm25(self, query: str, phrases: Sequence[str] = ()) -> np.ndarray:
+        """For each text, its BM25 score as a share of the best one."""
+        import numpy as np
+
+        found = np.zeros(self._count)
+        for row, score in self._matching("rowid, -bm25(words)", [*_terms(query), *phrases]):
+            found[row] = score
+        return found / found.max() if found.any() else found
+
+    def _matching(self, columns: str, phrases: Sequence[str]) -> list[tuple]:
+        if not phrases:
+            return []
+        either = " OR ".join(f'"{phrase}"' for phrase in dict.fromkeys(phrases))
+        with self._lock:
+            return self._index.execute(f"SELECT {columns} FROM words WHERE words MATCH ?", [either]).fetchall()
+
+
+def _terms(query: str) -> list[str]:
+    words = re.findall(r"[^\W_]+", re.sub(r"\bfy(?=\d{4})", "", query.lower()))
+    return [word for word in dict.fromkeys(words) if word not in STOP_WORDS][:MAX_TERMS]
 
 
 def passage_vectors(texts: Sequence[str], embedder: Embedder) -> np.ndarray:

@@ -39,3 +39,22 @@ def write_pdf(path, pages):
             else:
                 figure.text(0.1, 0.8, text, parse_math=False)
             pdf.savefig(figure)
+
+
+def write_layout(path, pages):
+    """Each page is a list of lines, and each line maps a place across the page, from 0 to 1, to its text.
+
+    Text beyond the middle ends at its place, as figures do, unless it has several words.
+    """
+    import matplotlib
+    from matplotlib.backends.backend_pdf import PdfPages
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context({"pdf.use14corefonts": True}), PdfPages(path) as pdf:
+        for lines in pages:
+            figure = Figure(figsize=(8.5, 11))
+            for number, line in enumerate(lines):
+                for place, text in line.items():
+                    side = "right" if place > 0.55 and text.count(" ") < 2 else "left"
+                    figure.text(place, 0.9 - number * 0.016, text, ha=side, parse_math=False, family="Helvetica")
+            pdf.savefig(figure)
