@@ -35,6 +35,7 @@ class Output:
     type: ValueType
     description: str = ""
     unit: str | None = None  # the provider's own hint, which is not always right
+    multiplier: float | None = None  # what OpenBB's pages multiply it by: 100 for a fraction. None: not known
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ class Result:
     notes: tuple[str, ...] = ()  # whole sentences that a reader of the answer must see
     cached: bool = False
     snapshot: bool = False  # undated rows: they describe the time of fetching, whatever the run's today
+    asked: dict[str, Any] = field(default_factory=dict)  # the caller's arguments, checked: these repeat the call
+    months: int = 0  # where each row is of a calendar month, quarter or year: 1, 3 or 12
 
 
 class ToolError(Exception):

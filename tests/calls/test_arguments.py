@@ -104,7 +104,7 @@ def test_any_arguments_either_pass_for_good_or_get_a_short_refusal(arguments):
 def test_exchange_suffixes_are_kept_and_share_classes_are_spelt_the_providers_way(index, symbol, sent):
     tool = index.get("equity.price.quote")
     yahoo = next(provider for provider in tool.providers if provider.name == "yfinance")
-    assert Request.of(tool, yahoo, {"symbol": symbol}, None).arguments == {"symbol": sent}
+    assert Request.of(tool, yahoo, validate(tool, yahoo, {"symbol": symbol}), None).arguments == {"symbol": sent}
 
 
 def test_a_bare_ticker_does_not_fall_back_to_a_canadian_company_of_the_same_ticker():

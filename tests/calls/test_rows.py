@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tools_index.calls import date_column
-from tools_index.calls.dates import known_by, newest_first
+from tools_index.calls.dates import newest_first
+from tools_index.calls.known import known_by
+from tools_index.calls.quirks import Quirk
 from tools_index.calls.rows import stack, to_table
 
 TOKYO = timezone(timedelta(hours=9))
@@ -82,13 +84,15 @@ def test_a_row_is_dated_by_its_period_and_not_by_any_date_it_mentions():
     [("date", "2024-06-30", "2024-07-01"), ("year", 2023, 2024), ("period", "2024-Q2", "2024-Q3")],
 )
 def test_later_rows_are_dropped_however_their_period_is_written(column, known, later):
-    rows = known_by(to_table([{column: later, "n": 1}, {column: known, "n": 2}]), date(2024, 6, 30))
+    rows, _ = known_by(
+        to_table([{column: later, "n": 1}, {column: known, "n": 2}]), date(2024, 6, 30), Quirk("p", "t"), 0
+    )
     assert rows["n"].to_pylist() == [2]
 
 
 def test_later_columns_are_dropped_from_a_report_with_a_column_for_each_date():
     rows = to_table([{"label": "Assets", "2024-03-31": 1, "2024-09-30": 2}])
-    assert known_by(rows, date(2024, 6, 30)).column_names == ["label", "2024-03-31"]
+    assert known_by(rows, date(2024, 6, 30), Quirk("p", "t"), 0)[0].column_names == ["label", "2024-03-31"]
 
 
 def test_of_one_days_rows_the_newest_is_at_the_new_end_of_the_list():

@@ -10,14 +10,17 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime
 from difflib import get_close_matches
 from typing import Any
 
-from tools_index.calls.quirks import SYNONYMS, quirk_of
+from tools_index.calls.dates import DATING, period_named
+from tools_index.calls.quirks import SYNONYMS, Quirk, quirk_of
 from tools_index.spec import Parameter, Provider, Tool, ToolError
 
 MOST_SYMBOLS = 500
+DATES = ("start_date", "end_date", "date")
 _CHOICES_SHOWN = 25
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # Providers put symbols into addresses and file names as they come.
@@ -27,17 +30,20 @@ _UNFIT_IN_SYMBOL = re.compile(r"[\x00-\x1f?#\\<>\"]|\.\.|//")
 def validate(tool: Tool, provider: Provider | str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments in JSON types (tables apart), or a `ToolError` of kind "invalid".
 
-    Where the provider takes one symbol and several were given, `symbol` is a list: one call for each.
+    Where the provider takes one symbol and several were given, `symbol` is a list: one call for each. Dates are kept
+    even where the provider takes none, since its rows can be cut to them.
     """
     provider = provider if isinstance(provider, Provider) else provider_named(tool, provider)
     parameters = {parameter.name: parameter for parameter in provider.parameters}
+    quirk = quirk_of(tool.name, provider)
     checked, problems = {}, []
     given = {name: value for name, value in arguments.items() if not _is_blank(value)}
     for name, value in given.items():
         try:
             if name in parameters:
-                unbounded = name == "limit" and quirk_of(tool.name, provider).own_limit
-                checked[name] = _argument(parameters[name], value, bounded=not unbounded)
+                checked[name] = _argument(parameters[name], value, quirk)
+            elif name in DATES and tool.kind in ("fetcher", "function") and _has_dates(provider):
+                checked[name] = _argument(Parameter(name, "date"), value, quirk)
             else:
                 _check_harmless(tool, provider, name, value)
         except ValueError as problem:
@@ -58,6 +64,10 @@ def provider_named(tool: Tool, name: str) -> Provider:
     raise ToolError(f"{tool.name} has no provider {name!r}. Use one of: {', '.join(p.name for p in tool.providers)}.")
 
 
+def _has_dates(provider: Provider) -> bool:
+    return any(output.name in DATING for output in provider.outputs)
+
+
 def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip()) or (isinstance(value, list) and not value)
 
@@ -69,11 +79,11 @@ def _check_harmless(tool: Tool, provider: Provider, name: str, value: Any) -> No
         close = get_close_matches(name, known, n=1)
         hint = f" (did you mean {close[0]}?)" if close else ""
         raise ValueError(f"no such parameter{hint}. The parameters are: {', '.join(known) or 'none'}")
-    if _argument(tool.parameters[name], value) != tool.parameters[name].default:
+    if _argument(tool.parameters[name], value, quirk_of(tool.name, provider)) != tool.parameters[name].default:
         raise ValueError(f"the provider {provider.name} does not take it. It takes: {', '.join(known) or 'nothing'}")
 
 
-def _argument(parameter: Parameter, value: Any, *, bounded: bool = True) -> Any:
+def _argument(parameter: Parameter, value: Any, quirk: Quirk) -> Any:
     if parameter.type == "table":
         return _table(value)
     if isinstance(value, list | tuple):
@@ -82,7 +92,10 @@ def _argument(parameter: Parameter, value: Any, *, bounded: bool = True) -> Any:
         items = [value] if value in parameter.choices else [item for item in value.split(",") if item.strip()]
     else:
         items = [value]
-    items = [_item(parameter, item, bounded) for item in items]
+    if parameter.name == "symbol":
+        items = [_spelled(item, quirk) for item in items]
+        parameter = replace(parameter, choices=()) if quirk.any_symbol else parameter
+    items = [_item(parameter, item, not (parameter.name == "limit" and quirk.own_limit)) for item in items]
     if not items:
         raise ValueError("give a value")
     if parameter.name == "symbol":
@@ -94,6 +107,12 @@ def _argument(parameter: Parameter, value: Any, *, bounded: bool = True) -> Any:
     if parameter.name == "symbol":
         return items
     raise ValueError("takes one value, not a list; make one call for each")
+
+
+def _spelled(symbol: Any, quirk: Quirk) -> Any:
+    for pattern, spelling in quirk.spell.items() if isinstance(symbol, str) else ():
+        symbol = re.sub(pattern, spelling, symbol.strip().upper())
+    return symbol
 
 
 def _symbols(items: list[Any]) -> list[Any]:
@@ -119,6 +138,8 @@ def _item(parameter: Parameter, value: Any, bounded: bool) -> Any:
     read, wanted = _READERS[parameter.type]
     if parameter.choices:
         return _choice(parameter.choices, value)
+    if parameter.type == "date" and (days := period_named(value)):
+        value = days[0] if parameter.name == "start_date" else days[1]
     try:
         item = read(value)
     except (ValueError, TypeError, KeyError, OverflowError):

@@ -32,6 +32,7 @@ class Reply:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     cached: bool = False
+    incomplete: bool = False  # some of the requests behind it failed
 
 
 def digest(*parts: Any) -> str:

@@ -14,6 +14,7 @@ from tools_index.calls import dates, filings, quirks
 from tools_index.calls.arguments import provider_named, validate
 from tools_index.calls.builtin import SCREENER
 from tools_index.calls.cache import Reply
+from tools_index.calls.corrections import corrected
 from tools_index.calls.failures import combined, of_providers
 from tools_index.calls.links import Links
 from tools_index.calls.own import call_own_tool
@@ -51,7 +52,10 @@ class Executor:
         as_of: date | str | None = None,
         refresh: bool = False,
         gate: Gate | None = None,
+        record: str | Path | None = None,
+        contact: str | None = None,
     ) -> None:
+        """`record` is a folder to save vendors' replies in. `contact` is the email address that the SEC asks for."""
         self._index = index
         self.as_of = dates.last_day(as_of)
         if as_of and not self.as_of:
@@ -63,6 +67,8 @@ class Executor:
             sample=index.sample,
             refresh=refresh,
             gate=gate,
+            record=Path(record).expanduser().resolve() if record else None,
+            contact=contact,
         )
         self._links = Links()
         self._closing = weakref.finalize(self, self._vendors.pool.close)
@@ -86,6 +92,8 @@ class Executor:
                 lacking, result = await self._from(Request.of(tool, candidate, checked, self.as_of))
             except ToolError as error:
                 errors[candidate.name] = error
+                if error.kind not in ("empty", "invalid") and quirks.quirk_of(tool.name, candidate).own_universe:
+                    break
                 continue
             short.append((lacking, result))
             if not lacking:
@@ -167,8 +175,10 @@ class Executor:
 
     async def _one(self, request: Request) -> tuple[int, Result]:
         try:
-            reply = await self._reply(request)
+            reply = corrected(request, await self._reply(request))
             rows, notes = request.shape(reply.rows)
+            if not rows.num_rows and reply.incomplete:
+                raise ToolError(f"{reply.notes[-1]} Try again later.", "unavailable")
             if not rows.num_rows:
                 raise ToolError(request.nothing_within(reply.rows), "empty")
         except ToolError as error:
@@ -183,13 +193,15 @@ class Executor:
         return lacking, Result(
             tool=request.tool.name,
             provider=request.provider.name,
-            arguments=request.as_json(),
+            arguments=request.as_json(request.arguments),
             rows=without_empty_columns(rows),
             fetched_at=reply.fetched_at,
             warnings=reply.warnings,
             notes=(*request.notes, *reply.notes, *notes),
             cached=reply.cached,
-            snapshot=request.tool.kind != "analytics" and not dates.is_dated(rows),
+            snapshot=request.tool.kind != "analytics" and (request.quirk.forecast or not dates.is_dated(rows)),
+            asked=request.as_json(request.asked),
+            months=request.months(reply.rows),
         )
 
     async def _reply(self, request: Request) -> Reply:
@@ -218,14 +230,18 @@ class Executor:
 
     async def _peers(self, request: Request) -> Reply:
         screener = self._underlying(SCREENER)
-        listings = await self._reply(Request(screener, provider_named(screener, request.provider.name), {}))
         symbol, scope = request.arguments["symbol"], request.arguments.get("scope", "country")
+        try:
+            listings = await self._reply(Request(screener, provider_named(screener, request.provider.name), {}))
+        except ToolError as error:  # a market with no stocks at all is a failure too, and not a lack of peers
+            problem = f"The peers of {symbol.upper()} are not known, since the stock screener failed. {error}"
+            raise ToolError(problem, "unavailable" if error.kind == "empty" else error.kind) from error
         rows, notes = peers_of(listings.rows, symbol, scope, _SCREENERS[request.provider.name])
         return replace(listings, rows=rows, notes=(*notes, *listings.notes))
 
 
 def _after(errors: list[ToolError], result: Result) -> Result:
     """Say who was asked in vain. A reader needs to know only of failures, not of who merely lacks the data."""
-    failures = [error for error in errors if error.kind not in ("empty", "invalid")]
+    failures = [error for error in errors if error.kind not in ("empty", "invalid", "missing_key")]
     notes = [f"{error} The data is from {result.provider} instead." for error in failures[:1]]
     return replace(result, warnings=(*map(str, errors), *result.warnings), notes=(*result.notes, *notes))

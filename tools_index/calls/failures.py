@@ -25,7 +25,7 @@ _EXPLANATIONS: dict[str, tuple[Failure, str]] = {
     "error": ("unavailable", "{provider} failed on {subject}: {detail}"),
 }
 # Of several providers' failures, the one that a caller can do most about.
-_TELLING: tuple[Failure, ...] = ("throttled", "timed_out", "unauthorised", "unavailable", "empty", "missing_key")
+_TELLING: tuple[Failure, ...] = ("throttled", "timed_out", "unauthorised", "unavailable", "missing_key", "empty")
 
 
 def explain(request: Request, header: dict[str, Any], *, offline: bool) -> ToolError:

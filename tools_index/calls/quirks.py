@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
@@ -53,9 +53,6 @@ LIMITS_NOT_ROWS = "cftc.cot economy.* federal_reserve.fed_data equity.ownership.
 PANELS = "econometrics.panel_*"
 ENTITIES = ("symbol", "country", "entity")
 
-# Without a date these give the latest day there is, which for a past today is the wrong one.
-WANTS_A_DATE = "fixedincome.government.yield_curve"
-
 # Providers spell the same choice differently.
 SYNONYMS = [
     {"quarter", "quarterly", "q"},
@@ -65,6 +62,10 @@ SYNONYMS = [
     {"1W", "week", "weekly", "1wk"},
     {"1M", "monthly", "1mo"},
     {"global", "world", "worldwide"},
+    {"united_states", "us", "usa", "u.s.", "america", "united states of america"},
+    {"united_kingdom", "uk", "u.k.", "gb", "britain", "great britain"},
+    {"euro_area", "euro_area_20", "euro_area20", "eurozone", "euro zone", "euro area"},
+    {"korea", "south_korea", "south korea"},
 ]
 
 # These read a bare ticker as one of their own market, which would be another company. Unless one is asked for by
@@ -77,6 +78,9 @@ OWN_SITES = {
     "congress_gov": ("congress.gov", "govinfo.gov"),
 }
 
+# Requests a second over all processes, at vendors that also want a contact in the User-Agent. The SEC allows ten.
+PACED = {"sec": 8}
+
 # Seconds that one call may take. OECD and Congress first download their metadata; SEC parses whole filings.
 DEADLINES = {"oecd": 300.0, "congress_gov": 300.0, "sec": 180.0, "imf": 180.0}
 DEADLINE = 90.0
@@ -84,35 +88,82 @@ DEADLINE = 90.0
 
 @dataclass(frozen=True)
 class Quirk:
+    """One provider's way with some tools. Both are patterns, and so are the lists of columns."""
+
     provider: str
     tools: str
+    # What is sent
     send: Mapping[str, Any] = field(default_factory=dict)  # unless the caller says otherwise
     send_as_of: Mapping[str, Any] = field(default_factory=dict)  # likewise, when the run's today is fixed
+    spell: Mapping[str, str] = field(default_factory=dict)  # a pattern in a symbol, and what to write for it
+    any_symbol: bool = False  # it serves more symbols than it lists as choices
+    reverse: str = ""  # a switch that does the opposite of what it says
     own_limit: bool = False  # `limit` is never sent: we fetch everything and keep the newest, or the largest
+    own_dates: bool = False  # nor are the dates: we cut the rows
+    wants_a_date: bool = False  # `date` is the run's today unless given
+    wants_a_past_date: bool = False  # without a date it gives the latest day, which for a past today is the wrong one
     one_symbol: bool = False  # it takes several symbols, but passes over those that fail
-    dashed_classes: bool = False  # it knows a share class as XYZ-B, not XYZ.B
     symbol_in_address: bool = False  # so recordings that never name the symbol need no worker to tell that they lack it
     whole_history: bool = False  # without a start date it gives all it has
+    # What comes back
+    in_thousands: bool = False  # its amounts, which are given on in whole units
+    inverted: str = ""  # columns that hold one over what they are named
+    own_symbol: bool = False  # rows of any other symbol are dropped
+    months: int = 0  # each row is of a period this long, though dated on one day of it
+    own_universe: bool = False  # another provider's list is no stand-in for this one's
+    # When it became known
+    schedule: str = ""  # the columns that are known before the event; the others are its outcome
+    forecast: bool = False  # its dates are those forecast, and it does not say when the forecast was made
 
+
+_WHEN = "symbol name *date period_ending reporting_time"
 
 QUIRKS = [
     # A limit keeps the oldest targets.
     Quirk("yfinance", "equity.estimates.price_target", own_limit=True),
     # The default limit hides older periods, and a larger one is refused.
     Quirk("yfinance", STATEMENTS, send={"limit": None}, own_limit=True),
-    Quirk("yfinance", "equity.* etf.* index.* crypto.* currency.* news.*", one_symbol=True, dashed_classes=True),
-    Quirk("sec", "*", dashed_classes=True),
+    Quirk("yfinance", "equity.* etf.* index.* crypto.* currency.* news.*", one_symbol=True),
+    # No exchange has the suffix .A or .B, so these are share classes, which they know as XYZ-B.
+    Quirk("yfinance sec", "equity.* etf.* news.* sec.* yfinance.*", spell={r"[./]([AB])$": r"-\1"}),
+    Quirk(
+        "yfinance", "crypto.price.*", spell={"[/_]": "-", r"^(?!.*-)(?!.{2,}(USD|EUR|GBP|JPY|BTC|ETH)$)(.+)": r"\2-USD"}
+    ),
+    Quirk("yfinance ecb", "currency.price.*", spell={r"^([A-Z]{3})\W?([A-Z]{3})(=X)?$": r"\1\2"}),
+    # Yahoo gives a fund's earnings yield as its P/E, and so on.
+    Quirk("yfinance", "yfinance.funds.info", inverted="price_to_*"),
     # Point-in-time mode leaves out later restatements.
     Quirk("sec", STATEMENTS, send={"limit": None}, send_as_of={"pit_mode": True}, own_limit=True),
     Quirk("sec", "equity.fundamental.filings", send={"limit": None}, own_limit=True),
     # It sorts on percent change as text, so a limit keeps arbitrary rows.
-    Quirk("nasdaq", "equity.screener", own_limit=True),
+    Quirk("nasdaq", "equity.screener", own_limit=True, own_universe=True),
     Quirk("nasdaq", f"{STATEMENTS} equity.estimates.price_target", send={"limit": None}, own_limit=True),
+    Quirk("nasdaq", STATEMENTS, in_thousands=True),
+    Quirk("nasdaq", "equity.price.* equity.profile equity.fundamental.* equity.estimates.*", symbol_in_address=True),
     Quirk("tmx", STATEMENTS, own_limit=True),
     Quirk("cboe", "*.price.historical", whole_history=True),
     Quirk("cboe", "equity.price.*", symbol_in_address=True),
-    Quirk("nasdaq", "equity.price.* equity.profile equity.fundamental.* equity.estimates.*", symbol_in_address=True),
-    Quirk("oecd", "economy.unemployment", send={"start_date": None}),
+    Quirk("cboe", "derivatives.futures.curve", spell={r"^\^?VI?X(=F)?$": "VX_EOD"}, wants_a_date=True),
+    Quirk("finra", "equity.shorts.* equity.darkpool.*", own_symbol=True),
+    # It lists only pairs of the euro, but calculates any other from two of them.
+    Quirk("ecb", "currency.price.historical", any_symbol=True),
+    # It raises a KeyError unless both dates are passed, if only as nothing.
+    Quirk("oecd", "economy.unemployment", send={"start_date": None, "end_date": None}),
+    Quirk("oecd", "economy.composite_leading_indicator", months=1),
+    Quirk("federal_reserve", "economy.money_measures", reverse="adjusted", months=1),
+    Quirk("federal_reserve", "federal_reserve.ny.supply_chain_pressure *.fred_md", months=1),
+    Quirk("federal_reserve", "*.fred_qd", months=3),
+    Quirk("famafrench", "*.country_portfolio_returns *.international_index_returns", own_dates=True),
+    Quirk("jodi", "*", months=1),
+    Quirk("*", "fixedincome.government.yield_curve", wants_a_past_date=True),
+    Quirk("*", "equity.calendar.earnings equity.calendar.splits", schedule=f"{_WHEN} numerator denominator *ratio"),
+    Quirk("*", "economy.calendar", schedule="date country event category importance"),
+    Quirk(
+        "*",
+        "*auction*",
+        schedule="auction_date announcement_date issue_date maturity_date cusip security_* offering_amount reopening",
+    ),
+    Quirk("*", "economy.gdp.forecast fixedincome.rate.effr_forecast", forecast=True),
     Quirk("sample", "*", own_limit=True, one_symbol=True, whole_history=True),
 ]
 
@@ -128,19 +179,16 @@ def look_up(table: Mapping[str, T], tool: str) -> T | None:
 
 def quirk_of(tool: str, provider: Provider) -> Quirk:
     """Everything known of this provider's way with this tool, in one."""
-    found = [quirk for quirk in QUIRKS if quirk.provider == provider.name and matches(tool, quirk.tools)]
+    merged: dict[str, Any] = {}
+    for quirk in QUIRKS:
+        if matches(provider.name, quirk.provider) and matches(tool, quirk.tools):
+            for name in (part.name for part in fields(Quirk)[2:]):
+                if value := getattr(quirk, name):
+                    merged[name] = merged.get(name, {}) | value if isinstance(value, dict) else value
     known = {parameter.name for parameter in provider.parameters}
-    return Quirk(
-        provider.name,
-        tool,
-        send={name: value for quirk in found for name, value in quirk.send.items() if name in known},
-        send_as_of={name: value for quirk in found for name, value in quirk.send_as_of.items() if name in known},
-        own_limit=any(quirk.own_limit for quirk in found),
-        one_symbol=any(quirk.one_symbol for quirk in found),
-        dashed_classes=any(quirk.dashed_classes for quirk in found),
-        symbol_in_address=any(quirk.symbol_in_address for quirk in found),
-        whole_history=any(quirk.whole_history for quirk in found),
-    )
+    for part in ("send", "send_as_of"):
+        merged[part] = {name: value for name, value in merged.get(part, {}).items() if name in known}
+    return Quirk(provider.name, tool, **merged)
 
 
 def covers(provider: Provider, symbol: Any) -> bool:

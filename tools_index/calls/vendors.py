@@ -21,6 +21,7 @@ from tools_index.calls.cache import Cache, Reply, digest
 from tools_index.calls.failures import RETRIED, explain
 from tools_index.calls.pool import Pool
 from tools_index.calls.process import Launch
+from tools_index.calls.recorder import Recorder
 from tools_index.calls.request import Request
 from tools_index.calls.rows import decode
 from tools_index.calls.worker.replay import read_manifest
@@ -32,6 +33,7 @@ Gate = Callable[[str], AbstractAsyncContextManager[Any]]
 BACKOFF = (0.5, 1.5, 4.0)  # seconds before each further try
 LONGEST_PAUSE = 20.0  # a vendor that asks for more is not waited for
 REFUSAL_REMEMBERED = 600.0
+_CONTACT = re.compile(r"(?=[ -~]{5,200}$).*\S@[\w-]+\.\w.*")
 
 
 class Vendors:
@@ -44,7 +46,16 @@ class Vendors:
         sample: bool,
         refresh: bool,
         gate: Gate | None,
+        record: Path | None = None,
+        contact: str | None = None,
     ) -> None:
+        if contact and not _CONTACT.fullmatch(contact):
+            raise ToolError(
+                f"The contact must be one line of plain letters with an email address, not {contact[:80]!r}."
+            )
+        self._contact, self._turns = contact, home.absolute() / "cache" / "turns"
+        self._recorder = Recorder(record) if record else None
+        refresh = refresh or bool(record)  # what a cache answers would be missing from the recording
         # Not resolved: a virtual environment's Python is a link, and only the link knows its packages.
         self._python = str(Path(python).expanduser().absolute()) if python else sys.executable
         self._recorded: dict[str, str] | None = None  # each provider's recorded addresses
@@ -112,7 +123,7 @@ class Vendors:
             if reply := self._cached(key, request.tool.name):
                 return reply
             reply = await self._with_retries(request)
-            if not reply.notes:  # only an incomplete reply has any
+            if not reply.incomplete:
                 self._cache.put(key, reply)
             return reply
         except ToolError as error:
@@ -153,17 +164,18 @@ class Vendors:
         reply = Reply(decode(header["types"], lines), datetime.now(UTC), (*retries, *header["warnings"]))
         if trouble:
             note = f"Some of {name}'s replies for {request.subject} failed, so its data may be incomplete."
-            return replace(reply, notes=(note,))
+            return replace(reply, notes=(note,), incomplete=True)
         return reply
 
     async def _ask(self, request: Request, keys: dict[str, str]) -> tuple[dict[str, Any], bytes]:
         provider = request.provider
         arguments = {k: v.to_pylist() if hasattr(v, "to_pylist") else v for k, v in request.arguments.items()}
-        message = {"route": provider.route, "arguments": arguments, "credentials": keys}
+        message: dict[str, Any] = {"route": provider.route, "arguments": arguments, "credentials": keys}
+        message |= {"manners": self._manners(provider.name), "record": self._recorder and str(self._recorder.folder)}
         deadline = quirks.DEADLINES.get(provider.name, quirks.DEADLINE)
         async with self._gate(provider.name) if self._gate and request.tool.kind != "analytics" else nullcontext():
             try:
-                return await self.pool.run(extension_of(provider), message, deadline)
+                header, lines = await self.pool.run(extension_of(provider), message, deadline)
             except TimeoutError:
                 problem = f"{provider.name} did not answer {request.subject} within {deadline:g} s. Try again later."
                 raise ToolError(problem, "timed_out") from None
@@ -174,6 +186,24 @@ class Vendors:
                 raise ToolError(
                     f"Could not start {self._python} for {provider.name}: {error}.", "unavailable"
                 ) from None
+        if self._recorder:
+            await asyncio.to_thread(self._recorder.add, provider.name, header["recorded"])
+        return header, lines
+
+    def _manners(self, provider: str) -> dict[str, Any] | None:
+        """How the worker must behave towards a vendor that has rules."""
+        if self._offline or provider not in quirks.PACED:
+            return None
+        if not self._contact:
+            raise ToolError(
+                f"{provider} asks every program for its user's email address: set FINCOPILOT_CONTACT.", "missing_key"
+            )
+        return {
+            "sites": quirks.OWN_SITES[provider],
+            "agent": f"fincopilot {self._contact}",
+            "per_second": quirks.PACED[provider],
+            "folder": str(self._turns / provider),
+        }
 
 
 def extension_of(provider: Provider) -> str:

@@ -56,6 +56,7 @@ def describe_field(name: str, field: FieldInfo, extra: Any = None) -> dict[str, 
         "multiple": listed or bool(hints.get("multiple_items_allowed")),
         "joined": bool(hints.get("multiple_items_allowed")) and not (listed and all(many for _, many, _ in members)),
         "unit": hints.get("x-unit_measurement"),
+        "multiplier": times if isinstance(times := hints.get("x-frontend_multiply"), int | float) else 1,
     }
     for limit in field.metadata:
         for bound, inclusive, exclusive, step in (("minimum", "ge", "gt", 1), ("maximum", "le", "lt", -1)):
@@ -103,7 +104,7 @@ def outputs(annotation: Any) -> list[dict[str, Any]]:
             return []
         if not inner:
             return [
-                {key: field[key] for key in ("name", "type", "description", "unit")}
+                {key: field[key] for key in ("name", "type", "description", "unit", "multiplier")}
                 for field in describe_model(annotation)
             ]
     else:

@@ -118,7 +118,7 @@ def _provider(provider: Record) -> Record:
 
 
 def parameter_record(field: Record) -> Record:
-    return {key: value for key, value in field.items() if key != "unit"}
+    return {key: value for key, value in field.items() if key not in ("unit", "multiplier")}
 
 
 def output_record(field: Record) -> Record:

@@ -22,7 +22,9 @@ from typing import Any, NoReturn
 from . import replay
 from .extension import Extension, WrongArguments
 from .imports import after_import
+from .manners import Manners
 from .records import encode, to_records
+from .tape import Tape
 from .wire import Wire
 
 _SECRET_IN_ADDRESS = re.compile(r"((?:key|token|secret|crumb)=)[^&\s'\"]+", re.IGNORECASE)
@@ -79,7 +81,8 @@ def _answer(
 ) -> tuple[dict[str, Any], bytes]:
     credentials, lines = message["credentials"], b""
     header: dict[str, Any] = {}
-    wire.forget()
+    tape = Tape(Path(message["record"]), _secrets(credentials)) if message.get("record") else None
+    wire.begin(Manners(**message["manners"]) if message.get("manners") else None, tape)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
@@ -95,7 +98,7 @@ def _answer(
     # Some providers put the address they fetched, key and all, into their rows.
     for secret in _secrets(credentials):
         lines = lines.replace(f"={secret}".encode(), b"=***")
-    return {**wire.report(), **header}, lines
+    return {**wire.report(), **header, "recorded": tape.entries if tape else []}, lines
 
 
 def _failure(error: Exception, missed: bool) -> dict[str, Any]:

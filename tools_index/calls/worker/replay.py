@@ -2,17 +2,33 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
+import re
 import threading
 import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
 VERSION = 1
 # yfinance asks for a cookie and a token before any data.
 _HANDSHAKE = {"fc.yahoo.com": b"", "/v1/test/getcrumb": b"recorded"}
+SECRET_NAME = re.compile(r"key$|token|secret|password|crumb|signature", re.IGNORECASE)
+
+
+def fingerprint(sent: Any) -> str | None:
+    """Of a request's body, as bytes or as the values that a client would encode. Keys in it count for nothing."""
+    if isinstance(sent, bytes | str) and sent:
+        text = sent.decode(errors="replace") if isinstance(sent, bytes) else sent
+        try:
+            sent = json.loads(text)
+        except ValueError:
+            sent = dict(parse_qsl(text, keep_blank_values=True))
+    if isinstance(sent, dict):
+        sent = {name: str(value) for name, value in sent.items() if not SECRET_NAME.search(name)}
+    return hashlib.sha256(json.dumps(sent, sort_keys=True, default=str).encode()).hexdigest()[:16] if sent else None
 
 
 def read_manifest(folder: Path) -> list[dict[str, Any]]:
@@ -44,21 +60,26 @@ class Recordings:
         self._entries = read_manifest(folder) if folder else []
         self._asked: Counter[int] = Counter()
 
-    def answer(self, method: str, target: str) -> tuple[int, dict[str, str], bytes]:
+    def answer(self, method: str, target: str, sent: bytes = b"") -> tuple[int, dict[str, str], bytes]:
         """`target` is `/host/path?query`."""
         parts = urlsplit(target)
         host, _, path = unquote(parts.path)[1:].partition("/")
         query = {key: values[-1] for key, values in parse_qs(parts.query, keep_blank_values=True).items()}
-        for number, entry in enumerate(self._entries):
-            if _matches(entry, method, host, f"/{path}", query):
-                self._asked[number] += 1
-                return self._recorded(entry, self._asked[number])
+        body = fingerprint(sent)
+        found = [
+            number
+            for number, entry in enumerate(self._entries)
+            if _matches(entry, method, host, f"/{path}", query) and entry.get("sent", body) == body
+        ]
+        if found:
+            number = max(found, key=lambda number: _closeness(self._entries[number], query))
+            self._asked[number] += 1
+            return self._recorded(self._entries[number], self._asked[number])
         handshake = _HANDSHAKE.get(host, _HANDSHAKE.get(f"/{path}"))
         return (404, {}, b"") if handshake is None else (200, {}, handshake)
 
     def _recorded(self, entry: dict[str, Any], turn: int) -> tuple[int, dict[str, str], bytes]:
         import gzip
-        import hashlib
 
         statuses = entry.get("status", 200)
         status = statuses[min(turn, len(statuses)) - 1] if isinstance(statuses, list) else statuses
@@ -71,6 +92,13 @@ class Recordings:
         if entry.get("sha256", digest := hashlib.sha256(body).hexdigest()) != digest:
             return 500, {}, b"The recording does not match its checksum."
         return status, headers, body
+
+
+def _closeness(entry: dict[str, Any], query: dict[str, str]) -> tuple[int, int]:
+    """Entries that `--record` wrote have `dates`: of those, the most specific answers. Of others, the first."""
+    if "dates" not in entry:
+        return 0, 0
+    return len(entry.get("query", {})), sum(query.get(key) == value for key, value in entry["dates"].items())
 
 
 def _matches(entry: dict[str, Any], method: str, host: str, path: str, query: dict[str, str]) -> bool:
@@ -90,8 +118,8 @@ def start(folder: Path | None) -> str:
 
     class Handler(BaseHTTPRequestHandler):
         def reply(self) -> None:
-            self.rfile.read(int(self.headers.get("Content-Length") or 0))
-            status, headers, body = recordings.answer(self.command, self.path)
+            sent = self.rfile.read(int(self.headers.get("Content-Length") or 0))
+            status, headers, body = recordings.answer(self.command, self.path, sent)
             self.send_response(status)
             for name, value in {**headers, "Content-Length": str(len(body))}.items():
                 self.send_header(name, value)
