@@ -97,7 +97,7 @@ class Result:
     provider: str
     arguments: dict[str, Any]  # as sent to the provider, in JSON types
     rows: pa.Table
-    fetched_at: datetime
+    fetched_at: datetime  # of recordings and the sample market, the day that their data is from
     warnings: tuple[str, ...] = ()  # for logs: the provider's own, retries, fallbacks
     notes: tuple[str, ...] = ()  # whole sentences that a reader of the answer must see
     cached: bool = False

@@ -171,3 +171,9 @@ async def test_an_announced_auction_shows_its_size_but_not_its_outcome(index, re
     assert {row["auction_date"] for row in ahead} == {date(2026, 1, 20)}
     assert all(row["offering_amount"] and row["bid_to_cover_ratio"] is None for row in ahead)
     assert all(row["bid_to_cover_ratio"] for row in rows if row not in ahead)
+
+
+async def test_a_recorded_reply_is_dated_by_its_recording_also_from_the_cache(recorded):
+    for _ in range(2):
+        result = await recorded.call("yfinance.estimates.earnings", {"symbol": "ABBV"})
+        assert result.fetched_at.date() == date(2025, 2, 24)

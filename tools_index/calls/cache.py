@@ -10,7 +10,7 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +33,7 @@ class Reply:
     notes: tuple[str, ...] = ()
     cached: bool = False
     incomplete: bool = False  # some of the requests behind it failed
+    recorded_on: date | None = None  # where it is from recordings, or from the sample market
 
 
 def digest(*parts: Any) -> str:
@@ -57,14 +58,17 @@ class Cache:
                 if not not_before <= fetched_at <= datetime.now(UTC):
                     return None
                 rows = file.read(use_threads=False).replace_schema_metadata()
-            return Reply(rows, fetched_at, tuple(about["warnings"]), cached=True)
+            recorded_on = date.fromisoformat(about["recorded_on"]) if about["recorded_on"] else None
+            return Reply(rows, fetched_at, tuple(about["warnings"]), cached=True, recorded_on=recorded_on)
         except (OSError, ValueError, KeyError, TypeError, pa.ArrowException):
             return None
 
     def put(self, key: str, reply: Reply) -> None:
         from pyarrow import parquet
 
-        about = json.dumps({"fetched_at": reply.fetched_at.isoformat(), "warnings": reply.warnings})
+        about = json.dumps(
+            {"fetched_at": reply.fetched_at, "warnings": reply.warnings, "recorded_on": reply.recorded_on}, default=str
+        )
         draft = self.folder / f"{uuid.uuid4().hex}.draft"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

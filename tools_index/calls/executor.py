@@ -6,7 +6,7 @@ import asyncio
 import weakref
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -195,7 +195,7 @@ class Executor:
             provider=request.provider.name,
             arguments=request.as_json(request.arguments),
             rows=without_empty_columns(rows),
-            fetched_at=reply.fetched_at,
+            fetched_at=datetime.combine(reply.recorded_on, time(), UTC) if reply.recorded_on else reply.fetched_at,
             warnings=reply.warnings,
             notes=(*request.notes, *reply.notes, *notes),
             cached=reply.cached,
@@ -211,10 +211,10 @@ class Executor:
         if "derived" in route:
             return await self._peers(request)
         if name == "sample":
-            from tools_index.sample.serve import FICTIONAL, serve
+            from tools_index.sample.serve import FICTIONAL, LAST_DAY, serve
 
             rows = serve(request.tool.name, request.arguments, request.as_of)
-            return Reply(to_table(rows), datetime.now(UTC), notes=(FICTIONAL,))
+            return Reply(to_table(rows), datetime.now(UTC), notes=(FICTIONAL,), recorded_on=LAST_DAY)
         if request.tool.kind != "analytics" and not self._vendors.may_have(request):
             raise ToolError(f"{name} has no data for {request.subject}{request.span} offline.", "empty")
         if request.as_of and filings.reads_a_filing(request):

@@ -18,6 +18,7 @@ from typing import Any
 
 from tools_index.calls import quirks
 from tools_index.calls.cache import Cache, Reply, digest
+from tools_index.calls.dates import last_day
 from tools_index.calls.failures import RETRIED, explain
 from tools_index.calls.pool import Pool
 from tools_index.calls.process import Launch
@@ -162,6 +163,7 @@ class Vendors:
                 self._refusals[refusal] = (time.monotonic() + REFUSAL_REMEMBERED, str(error))
             raise error
         reply = Reply(decode(header["types"], lines), datetime.now(UTC), (*retries, *header["warnings"]))
+        reply = replace(reply, recorded_on=last_day(header["recorded_on"]))
         if trouble:
             note = f"Some of {name}'s replies for {request.subject} failed, so its data may be incomplete."
             return replace(reply, notes=(note,), incomplete=True)
@@ -187,7 +189,7 @@ class Vendors:
                     f"Could not start {self._python} for {provider.name}: {error}.", "unavailable"
                 ) from None
         if self._recorder:
-            await asyncio.to_thread(self._recorder.add, provider.name, header["recorded"])
+            await asyncio.to_thread(self._recorder.add, provider.name, header["taped"])
         return header, lines
 
     def _manners(self, provider: str) -> dict[str, Any] | None:

@@ -46,7 +46,8 @@ def main() -> None:
 
     _move_home(Path(settings["home"]), settings["offline"])
     folder = settings["recordings"] and Path(settings["recordings"])
-    wire = Wire(replay.start(folder) if settings["offline"] else None)
+    recordings = replay.Recordings(folder or None)
+    wire = Wire(replay.start(recordings) if settings["offline"] else None)
     extension = Extension(settings["extension"])
     after_import("_strptime", _remember_dates)
     after_import("pydantic.main", _build_models_on_use)
@@ -60,7 +61,10 @@ def main() -> None:
     gc.set_threshold(50_000)
     gc.enable()
     while True:
-        header, lines = _answer(json.loads(inbox.get()), extension, wire, loop)
+        message = json.loads(inbox.get())
+        header, lines = _answer(message, extension, wire, loop)
+        tool = json.dumps(message["route"])
+        header["recorded_on"] = recordings.day_of(f"{tool} {message['arguments'].get('symbol')}", tool)
         replies.write(json.dumps({**header, "size": len(lines)}).encode() + b"\n" + lines)
         replies.flush()
 
@@ -98,7 +102,7 @@ def _answer(
     # Some providers put the address they fetched, key and all, into their rows.
     for secret in _secrets(credentials):
         lines = lines.replace(f"={secret}".encode(), b"=***")
-    return {**wire.report(), **header, "recorded": tape.entries if tape else []}, lines
+    return {**wire.report(), **header, "taped": tape.entries if tape else []}, lines
 
 
 def _failure(error: Exception, missed: bool) -> dict[str, Any]:

@@ -56,9 +56,19 @@ def read_manifest(folder: Path) -> list[dict[str, Any]]:
 
 class Recordings:
     def __init__(self, folder: Path | None) -> None:
+        """With no folder, everything is answered with 404."""
         self._folder = folder or Path()
         self._entries = read_manifest(folder) if folder else []
         self._asked: Counter[int] = Counter()
+        self._served: list[tuple[int, str]] = []  # each body's size, and the day of its recording
+        self._days: dict[str, str] = {}
+
+    def day_of(self, call: str, tool: str) -> str | None:
+        """When the largest body served since the last call was recorded. Providers may answer again from memory."""
+        served, self._served = self._served, []
+        if served:
+            self._days[call] = self._days[tool] = max(served)[1]
+        return self._days.get(call) or self._days.get(tool)
 
     def answer(self, method: str, target: str, sent: bytes = b"") -> tuple[int, dict[str, str], bytes]:
         """`target` is `/host/path?query`."""
@@ -91,6 +101,8 @@ class Recordings:
         body = gzip.decompress(body) if entry.get("gzip") else body
         if entry.get("sha256", digest := hashlib.sha256(body).hexdigest()) != digest:
             return 500, {}, b"The recording does not match its checksum."
+        if day := re.match(r"\d{4}-\d\d(-\d\d)?", str(entry.get("as_of"))):
+            self._served.append((len(body), day[0] if day[1] else f"{day[0]}-01"))
         return status, headers, body
 
 
@@ -109,12 +121,10 @@ def _matches(entry: dict[str, Any], method: str, host: str, path: str, query: di
     )
 
 
-def start(folder: Path | None) -> str:
-    """Serve the folder, or with None answer everything with 404. Gives the server's address."""
+def start(recordings: Recordings) -> str:
+    """Serve the recordings, and give the server's address."""
     from http.server import BaseHTTPRequestHandler
     from socketserver import ThreadingTCPServer
-
-    recordings = Recordings(folder)
 
     class Handler(BaseHTTPRequestHandler):
         def reply(self) -> None:
