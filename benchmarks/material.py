@@ -1,6 +1,6 @@
-"""Ten times the documents, pages or rows should cost at most about ten times the time and memory.
+"""Ten times the documents, pages, rows or trades should cost at most about ten times the time and memory.
 
-    python -m benchmarks.material [--documents 1000] [--pages 1500] [--rows 1000000]
+    python -m benchmarks.material [--documents 1000] [--pages 1500] [--rows 1000000] [--trades 50000]
     python -m benchmarks.material --filing FILE.htm[.gz]    # relevance scores on Amazon's 10-K for 2024
 
 Each measurement runs in a process of its own. Time is CPU time, after imports and the embedder's start. Memory is
@@ -135,6 +135,27 @@ def rows(count: int, folder: Path) -> dict[str, float]:
     return steps(["read", "query"], [*times, cpu_seconds()])
 
 
+def trades(count: int, folder: Path) -> dict[str, float]:
+    from copilot.material.portfolio import Ledger, read_portfolio
+    from copilot.material.tables import read_tables
+
+    chance, held = random.Random(1), [0] * 50
+    with (folder / "trades.csv").open("w") as file:
+        file.write("Date,Action,Symbol,Quantity,Price\n")
+        for number in range(count):
+            which, shares = chance.randrange(len(held)), chance.randrange(1, 99)
+            sells = shares <= held[which] and chance.random() < 0.45
+            held[which] += -shares if sells else shares
+            day = date(2015, 1, 1) + timedelta(number * 3650 // count)
+            file.write(f"{day},{'Sell' if sells else 'Buy'},T{which},{shares},{chance.randrange(100, 50_000) / 100}\n")
+    times = [cpu_seconds()]
+    portfolio = read_portfolio(read_tables(folder / "trades.csv"))
+    times.append(cpu_seconds())
+    ledger = Ledger(portfolio)
+    assert ledger.holdings().shares.sum() == ledger.lots().shares.sum() == sum(held) and len(ledger.realised())
+    return steps(["read", "ledger"], [*times, cpu_seconds()])
+
+
 def steps(names: list[str], times: list[float]) -> dict[str, float]:
     seconds = {f"{name}, s": after - before for name, before, after in zip(names, times, times[1:], strict=False)}
     return {**seconds, "peak memory, MB": peak_megabytes()}
@@ -164,6 +185,7 @@ def main() -> None:
     parser.add_argument("--documents", type=int, default=1_000, help="0 leaves them out")
     parser.add_argument("--pages", type=int, default=1_500, help="of one PDF; 0 leaves them out")
     parser.add_argument("--rows", type=int, default=1_000_000, help="0 leaves them out")
+    parser.add_argument("--trades", type=int, default=50_000, help="0 leaves them out")
     parser.add_argument("--filing", type=Path)
     parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -172,10 +194,15 @@ def main() -> None:
             relevance(options.filing, Path(folder))
             return
         if options.one:
-            measure = {"documents": documents, "pages": pages, "rows": rows}[options.one[0]]
+            measure = {"documents": documents, "pages": pages, "rows": rows, "trades": trades}[options.one[0]]
             print(json.dumps(measure(int(options.one[1]), Path(folder))))
             return
-    for kind, count in (("documents", options.documents), ("pages", options.pages), ("rows", options.rows)):
+    for kind, count in (
+        ("documents", options.documents),
+        ("pages", options.pages),
+        ("rows", options.rows),
+        ("trades", options.trades),
+    ):
         if count:
             commands = ([sys.executable, __file__, "--one", kind, str(size)] for size in (count // 10, count))
             small, large = (json.loads(subprocess.check_output(command)) for command in commands)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from copilot.material import headers
 from copilot.material.files import Unreadable
 from copilot.material.grid import TERM, Grid, shown
+from copilot.material.layouts import layout_of
 from copilot.material.spellings import EXACT, Amount, Moment, is_missing, read_amount, read_moment
 
 SAMPLE = 200  # distinct values that decide what a column is meant to hold
@@ -31,6 +32,7 @@ class _Column:
     name: str
     header: str
     cells: pa.Array
+    mixed: bool
     kind: str = "text"
     typed: pa.Array | None = None  # set at once where every cell is plain
     distinct: pa.Array = None
@@ -42,9 +44,14 @@ class _Column:
         return zip(self.distinct.to_pylist(), self.values, strict=True)
 
 
-def type_columns(grid: Grid, names: list[str], *, delimiter: str | None) -> list[tuple[pa.Field, pa.Array]]:
-    """Each column, typed; one with several currencies or stray words is followed by a column that keeps them."""
-    columns = [_Column(*parts) for parts in zip(names, grid.headers, grid.columns, strict=True)]
+def type_columns(
+    grid: Grid, names: list[str], *, delimiter: str | None, mixed: bool
+) -> list[tuple[pa.Field, pa.Array]]:
+    """Each column, typed; one with several currencies or stray words is followed by a column that keeps them.
+
+    In a `mixed` table, such as a statement, each row has a unit of its own.
+    """
+    columns = [_Column(*parts, mixed) for parts in zip(names, grid.headers, grid.columns, strict=True)]
     for column in columns:
         _read(column, grid, delimiter)
     shows = {choice for column in columns for choice in column.shows}
@@ -61,6 +68,7 @@ def type_columns(grid: Grid, names: list[str], *, delimiter: str | None) -> list
             more = f", like {len(column.strays) - 1:,} more there" if len(column.strays) > 1 else ""
             stray = _where(column, grid, column.strays[0])
             grid.notes.append(f"{stray} is no {column.kind} and counts as empty{more}. Correct it to have it counted.")
+            grid.gaps.append(grid.notes[-1])
             done.append((pa.field(beside, pa.string()), pc.utf8_ltrim(column.cells, EXACT)))
     return done
 
@@ -136,6 +144,8 @@ def _dates(column: _Column, grid: Grid, table_shows: set[str]) -> pa.Array:
             return value.readings["day"]
         if order:
             return value.readings[order]
+        if not column.shows and (layout := layout_of(grid.headers, grid.section)) and layout.dates:
+            return value.readings[layout.dates]
         day, month = (f"{value.readings[first]:%Y-%m-%d}" for first in ("day", "month"))
         raise Unreadable(
             f"is ambiguous: {_where(column, grid, cell)} can be {day} or {month}. Write the dates as year-month-day"
@@ -154,7 +164,7 @@ def _dates(column: _Column, grid: Grid, table_shows: set[str]) -> pa.Array:
 
 def _amounts(column: _Column, grid: Grid, table_shows: set[str], delimiter: str | None) -> pa.Array:
     mark = _settle(column, table_shows)
-    in_percent = any(value and value.percent for value in column.values)
+    in_percent = not column.mixed and any(value and value.percent for value in column.values)
 
     def choose(cell: str, value: Amount) -> float:
         options = set(value.readings.values())
@@ -191,7 +201,7 @@ def _numbers(
     column: _Column, grid: Grid, names: list[str], table_shows: set[str], delimiter: str | None
 ) -> list[tuple[pa.Field, pa.Array]]:
     numbers = column.typed if column.typed is not None else _amounts(column, grid, table_shows, delimiter)
-    if any(value and value.percent for value in column.values):
+    if any(v and v.percent for v in column.values) and all(v.percent or not column.mixed for v in column.values if v):
         return [(pa.field(column.name, numbers.type, metadata={"unit": "fraction"}), numbers)]
     if pc.all(pc.equal(numbers, pc.floor(numbers))).as_py() and pc.max(pc.abs(numbers)).as_py() <= LARGEST_EXACT:
         numbers = numbers.cast(pa.int64())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from typing import NamedTuple
 
 # Starts a cell that a spreadsheet held as a number: its point is a decimal point, whatever the file's language.
@@ -62,6 +62,10 @@ _TIME = re.compile(
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _DATE = re.compile(r"(\d{1,4}|[a-z]{3,10})([-/., ]+)(\d{1,2}|[a-z]{3,10})[-/., ]+(\d{4}|\d{1,2})\.?")
+_DATE_IN_TEXT = re.compile(
+    r"(?<![\d/.-])(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
+    r"|[^\W\d_]{3,10}[-. ]+\d\d?(?:st|nd|rd|th)?[-, ]+\d{4}|\d\d?[-. ]+[^\W\d_]{3,10}[-., ]+\d{4})(?!\d)"
+)
 
 
 class Amount(NamedTuple):
@@ -111,7 +115,13 @@ def read_amount(cell: str) -> Amount | None:
 def read_moment(cell: str) -> Moment | None:
     if len(cell) > 60:
         return None
-    cell = _plain(cell)
+    cell = re.sub(r"^(\d{4})(\d\d)(\d\d);(\d\d)(\d\d)(\d\d)$", r"\1-\2-\3 \4:\5:\6", _plain(cell))
+    if len(both := re.split(r"(?i) as of ", cell)) == 2:  # booked on the first day, with effect from the second
+        booked, effective = map(read_moment, both)
+        if not booked or not effective:
+            return None
+        shared = {order: day for order, day in effective.readings.items() if order in booked.readings}
+        return effective._replace(readings=shared) if shared else None
     clock = _TIME.search(cell)
     day = unicodedata.normalize("NFKD", cell[: clock.start()] if clock else cell).lower()
     day = re.sub(r"[\u0300-\u036f]|(?<=\d)(?:st|nd|rd|th)\b|\b(?:of|de) ", "", _WEEKDAY.sub("", day))
@@ -130,6 +140,16 @@ def read_moment(cell: str) -> Moment | None:
         orders = {"day": (third, second, first), "month": (third, first, second)}
     readings = {order: moment for order, parts in orders.items() if (moment := _moment(*parts, clock))}
     return Moment(readings, len(orders["day"][0]) == 2, separator.strip() == ".") if readings else None
+
+
+def dates_in(text: str, order: str) -> list[date]:
+    """The dates in a title. One that can be read in two ways is passed over, unless `order` settles it."""
+    days = []
+    for moment in filter(None, map(read_moment, _DATE_IN_TEXT.findall(text))):
+        options = set(moment.readings.values())
+        day = options.pop() if len(options) == 1 else moment.readings.get("day" if moment.dotted else order)
+        days += [day.date()] if day else []
+    return days
 
 
 def _moment(year: str, month: str, day: str, clock: re.Match[str] | None) -> datetime | None:

@@ -23,7 +23,8 @@ from copilot.material.spellings import CURRENCY, EXACT
 MAX_UNPACKED_MB = 250
 DELIMITERS = "\t;|,"  # on a tie the first wins: commas also stand inside numbers and names
 SAMPLE_CHARACTERS = 2**18
-OTHER_FORMATS = {b"PK\x03\x04": "a workbook", b"\xd0\xcf\x11\xe0": "an old Excel workbook", b"%PDF-": "a PDF"}
+OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+OTHER_FORMATS = {b"PK\x03\x04": "a workbook", OLD_WORKBOOK: "an old Excel workbook", b"%PDF-": "a PDF"}
 
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
@@ -89,6 +90,35 @@ def _rows(data: bytes, delimiter: str) -> Iterator[Row]:
 
 def read_workbook(path: Path) -> Iterator[tuple[str, Iterator[Row] | None, list[str]]]:
     """Each sheet's name, rows and notes. A hidden sheet has no rows."""
+    with path.open("rb") as file:
+        old = file.read(len(OLD_WORKBOOK)) == OLD_WORKBOOK and path.suffix.lower() == ".xls"
+    return _old_sheets(path) if old else _sheets(path)
+
+
+def _old_sheets(path: Path) -> Iterator[tuple[str, Iterator[Row] | None, list[str]]]:
+    import xlrd
+
+    def text(cell: Any) -> str:
+        value = cell.value
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            value = xlrd.xldate_as_datetime(value, book.datemode)
+        elif cell.ctype == xlrd.XL_CELL_BOOLEAN:
+            value = bool(value)
+        elif cell.ctype == xlrd.XL_CELL_ERROR:
+            value = xlrd.error_text_from_code[value]
+        elif cell.ctype == xlrd.XL_CELL_NUMBER and value.is_integer():
+            value = int(value)
+        shown_as = book.format_map.get(book.xf_list[cell.xf_index].format_key)
+        return _cell_text(value, shown_as.format_str if shown_as else "")
+
+    with xlrd.open_workbook(path, formatting_info=True, logfile=io.StringIO()) as book:
+        for sheet in book.sheets():
+            merged = [(left, top + 1, bottom) for top, bottom, left, right in sheet.merged_cells if right == left + 1]
+            rows = ([text(cell) for cell in row] for row in sheet.get_rows())
+            yield sheet.name, None if sheet.visibility else _sheet_rows(rows, merged), []
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, Iterator[Row] | None, list[str]]]:
     import openpyxl
 
     check_unpacked_size(path, MAX_UNPACKED_MB)
@@ -101,7 +131,9 @@ def read_workbook(path: Path) -> Iterator[tuple[str, Iterator[Row] | None, list[
                     yield sheet.title, None, []
                 else:
                     merged, notes = _unseen_by_openpyxl(sheet)
-                    yield sheet.title, _sheet_rows(sheet, merged), notes
+                    sheet.reset_dimensions()  # some programs state them wrongly
+                    rows = ([_cell_text(c.value, c.number_format or "") for c in row] for row in sheet.iter_rows())
+                    yield sheet.title, _sheet_rows(rows, merged), notes
 
 
 def _unseen_by_openpyxl(sheet: Any) -> tuple[list[tuple[int, int, int]], list[str]]:
@@ -121,15 +153,13 @@ def _unseen_by_openpyxl(sheet: Any) -> tuple[list[tuple[int, int, int]], list[st
     ]
 
 
-def _sheet_rows(sheet: Any, merged: list[tuple[int, int, int]]) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs state them wrongly
+def _sheet_rows(rows: Iterator[list[str]], merged: list[tuple[int, int, int]]) -> Iterator[Row]:
     starts: dict[int, list[tuple[int, int]]] = {}
     for column, top, bottom in merged:
         starts.setdefault(top, []).append((column, bottom))
     carried: dict[int, tuple[int, str]] = {}
     seen_numbers = False
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_cell_text(cell) for cell in row]
+    for number, cells in enumerate(rows, 1):
         while len(cells) > MAX_COLUMNS and not cells[-1]:
             cells.pop()
         # A label merged over several rows of data belongs to each. An amount doesn't: it would be counted twice.
@@ -143,19 +173,18 @@ def _sheet_rows(sheet: Any, merged: list[tuple[int, int, int]]) -> Iterator[Row]
         yield number, cells
 
 
-def _cell_text(cell: Any) -> str:
-    value = cell.value
+def _cell_text(value: Any, number_format: str) -> str:
     if value is None:
         return ""
     if isinstance(value, date):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
-    sign = _sign_in(cell.number_format or "")
+    sign = _sign_in(number_format)
     if sign == "%":
         return f"{EXACT}{Decimal(repr(value)).scaleb(2):f}%"
-    if re.fullmatch("00+", cell.number_format or "") and value == int(value):
-        return str(int(value)).zfill(len(cell.number_format))
+    if re.fullmatch("00+", number_format) and value == int(value):
+        return str(int(value)).zfill(len(number_format))
     return f"{EXACT}{sign}{value!r}"
 
 

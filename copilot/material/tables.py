@@ -1,10 +1,9 @@
-"""The user's own tables: CSV, TSV, xlsx and Parquet files, as people really save them."""
+"""The user's own tables: CSV, TSV, Excel and Parquet files, as people really save them."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,11 +12,16 @@ import pyarrow.compute as pc
 from copilot.errors import UsageError
 from copilot.material.columns import describe, type_columns
 from copilot.material.files import MEGABYTE, Unreadable, check_size
-from copilot.material.grid import MAX_COLUMNS, MAX_ROWS, Grid, NoTable, find_table
+from copilot.material.grid import MAX_COLUMNS, MAX_ROWS, Aside, Grid, NoTable
 from copilot.material.headers import sql_name, sql_names
-from copilot.material.table_readers import read_delimited, read_workbook
+from copilot.material.masking import Masks
+from copilot.material.sections import find_tables
+from copilot.material.spellings import read_amount
+from copilot.material.statements import is_statement
+from copilot.material.table_readers import OLD_WORKBOOK, read_delimited, read_workbook
+from copilot.material.totals import Total, confirm, is_number, mismatch, suspects
 
-__all__ = ["UserTable", "read_tables"]
+__all__ = ["UserTable", "read_files", "read_tables"]
 
 MAX_FILE_MB = 250
 MAX_PARQUET_UNPACKED_MB = 1_000
@@ -32,6 +36,27 @@ class UserTable:
     rows: pa.Table
     notes: list[str]  # what was left out or assumed; each is a sentence that names the file
     headers: dict[str, str]  # each column's header as the file has it
+    file: str  # its name without its folder. Here and everywhere else, account numbers are masked
+    lines: Sequence[int]  # where each row stands in the file
+    written: dict[str, str]  # the headers of the file's own columns, without those added beside them
+    line_word: str = "row"
+    title: str = ""
+    section: str = ""  # its name in a broker's statement
+    aside: list[Aside] = field(default_factory=list)  # every row of the file that is neither data nor blank
+    totals: list[Total] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # the notes that put sums in doubt
+    percents: frozenset[tuple[int, str]] = frozenset()  # in a statement, the cells with a percent sign
+    signs: dict[str, str] = field(default_factory=dict)  # and the currency sign in each column
+
+    def place(self, row: int) -> str:
+        return f"{self.file}, {self.line_word} {self.lines[row]}"
+
+
+def read_files(paths: Iterable[str | Path]) -> list[UserTable]:
+    """The tables of several files, each under a name of its own. A file that is given twice is read once."""
+    distinct = {Path(path).expanduser().resolve(): path for path in paths}
+    tables = [table for path in distinct.values() for table in read_tables(path)]
+    return [replace(table, name=name) for table, name in zip(tables, sql_names([t.name for t in tables]), strict=True)]
 
 
 def read_tables(path: str | Path) -> list[UserTable]:
@@ -40,19 +65,25 @@ def read_tables(path: str | Path) -> list[UserTable]:
     try:
         check_size(path, MAX_FILE_MB)
         if path.suffix.lower() not in READERS:
-            raise Unreadable("is no CSV, TSV, xlsx or Parquet file. Save it as one, or give documents with --docs")
+            raise Unreadable("is no CSV, TSV, Excel or Parquet file. Save it as one, or give documents with --docs")
         return READERS[path.suffix.lower()](path)
     except Unreadable as error:
-        raise UsageError(f"{path} {error}.") from None
+        raise UsageError(f"{path} {Masks().text(str(error))}.") from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read ({error.strerror or error}).") from error
 
 
 def _delimited(path: Path) -> list[UserTable]:
     rows, delimiter, notes = read_delimited(path)
-    grid = find_table(rows, delimiter=delimiter)
-    grid.notes += notes
-    return [_typed(grid, path.stem, path.name, delimiter)]
+    grids = find_tables(rows, delimiter=delimiter)
+    grids[0].notes += notes
+    return _tables([("", grid) for grid in grids], path, delimiter)
+
+
+def _old_workbook(path: Path) -> list[UserTable]:
+    """Banks also give this extension to text and to new workbooks."""
+    with path.open("rb") as file:
+        return _workbook(path) if file.read(4) in (OLD_WORKBOOK, b"PK\x03\x04") else _delimited(path)
 
 
 def _workbook(path: Path) -> list[UserTable]:
@@ -62,26 +93,27 @@ def _workbook(path: Path) -> list[UserTable]:
             try:
                 if rows is None:
                     raise NoTable("is hidden")
-                grids[sheet] = find_table(rows, delimiter=None)
-                grids[sheet].notes += notes
+                grids[sheet] = find_tables(rows, delimiter=None)
+                grids[sheet][0].notes += notes
             except NoTable as error:
                 left_out += [f'sheet "{sheet}" {error}'] if str(error) != "is empty" else []
     except (Unreadable, OSError):
         raise
     except Exception as error:  # a damaged workbook fails in the zip, XML or style layer, each in its own way
         raise Unreadable(f"is a damaged workbook ({type(error).__name__}). Save it again as xlsx") from error
-    if any(len(grid.columns) > 1 for grid in grids.values()):
-        for sheet in [sheet for sheet, grid in grids.items() if _only_remarks(grid)]:
+    if any(len(grid.columns) > 1 for found in grids.values() for grid in found):
+        for sheet in [sheet for sheet, found in grids.items() if all(map(_only_remarks, found))]:
             left_out.append(f'sheet "{sheet}" holds only remarks')
             del grids[sheet]
     if not grids:
         raise Unreadable(f"holds no table: {'; '.join(left_out) or 'its sheets are empty'}")
-    tables = []
-    for sheet, grid in grids.items():
-        grid.line_word = f'sheet "{sheet}", row'
-        tables.append(_typed(grid, f"{path.stem} {sheet}" if len(grids) > 1 else path.stem, path.name, None))
-    tables[0].notes.extend(f"{path.name}: Left out, since {cause}." for cause in left_out)
-    return tables
+    parts = [
+        (sheet if len(grids) > 1 else "", replace(grid, line_word=f'sheet "{sheet}", row'))
+        for sheet, found in grids.items()
+        for grid in found
+    ]
+    parts[0][1].notes += [f"Left out, since {cause}." for cause in left_out]
+    return _tables(parts, path, None)
 
 
 def _only_remarks(grid: Grid) -> bool:
@@ -111,45 +143,109 @@ def _parquet(path: Path) -> list[UserTable]:
     if not rows.num_rows:
         raise Unreadable("has no rows")
     names = sql_names(rows.column_names)
-    fields, columns = [], []
+    fields, columns, masks = [], [], Masks()
+    masks.learn(rows.column_names, rows.columns, [])
     for name, header, column in zip(names, rows.column_names, rows.columns, strict=True):
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         if pa.types.is_decimal(column.type) or pa.types.is_floating(column.type):
             column = column.cast(pa.string() if pa.types.is_decimal(column.type) else column.type).cast(pa.float64())
             column = pc.if_else(pc.is_finite(column), column, None)
-        numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+        column = masks.column(header, column)
+        numeric = is_number(column.type)
         fields.append(pa.field(name, column.type, metadata=(describe(name, header, "", names) if numeric else None)))
         columns.append(column)
     table = pa.table(columns, schema=pa.schema(fields))
-    return [UserTable(sql_name(path.stem) or "data", table, [], dict(zip(names, rows.column_names, strict=True)))]
+    headers, stem = dict(zip(names, rows.column_names, strict=True)), masks.text(path.stem)
+    return [
+        UserTable(sql_name(stem) or "data", table, [], headers, stem + path.suffix, range(1, len(table) + 1), headers)
+    ]
 
 
-def _typed(grid: Grid, name: str, file: str, delimiter: str | None) -> UserTable:
-    names = sql_names(grid.headers)
-    fields, columns = zip(*type_columns(grid, names, delimiter=delimiter), strict=True)
-    rows = pa.table(list(columns), schema=pa.schema(fields))
-    if _ends_in_a_total(rows):
-        grid.notes.append(f"The last row ({grid.place(rows.num_rows - 1)}) adds up the others, and is left out.")
-        rows = rows.slice(0, rows.num_rows - 1)
+def _tables(grids: list[tuple[str, Grid]], path: Path, delimiter: str | None) -> list[UserTable]:
+    """`grids` come with what tells each from the file's others: a sheet's name, or nothing."""
+    masks = Masks()
+    for _, grid in grids:
+        masks.learn(grid.headers, grid.columns, [grid.title, *(row.text for row in grid.aside)])
+    stem = masks.text(path.stem)
+    names = sql_names(
+        [f"{stem} {masks.text(f'{part} {grid.section}')}" if sql_name(stem + part) else "data" for part, grid in grids]
+    )
+    tables = []
+    for name, (_, grid) in zip(names, grids, strict=True):
+        grid.columns = list(map(masks.column, grid.headers, grid.columns))
+        grid.title, grid.notes = masks.text(grid.title), list(map(masks.text, grid.notes))
+        grid.line_word = masks.text(grid.line_word)
+        grid.aside = [row._replace(text=masks.text(row.text)) for row in grid.aside]
+        grid.headers = list(map(masks.text, grid.headers))
+        tables.append(_table(grid, name, stem + path.suffix, delimiter))
+    return tables
+
+
+def _table(whole: Grid, name: str, file: str, delimiter: str | None) -> UserTable:
+    names, statement = sql_names(whole.headers), is_statement(whole.headers)
+
+    def typed(left_out: Collection[int]) -> tuple[Grid, pa.Table]:
+        grid = whole.without(left_out)
+        fields, columns = zip(*type_columns(grid, names, delimiter=delimiter, mixed=statement), strict=True)
+        return grid, pa.table(list(columns), schema=pa.schema(fields))
+
+    # "Total assets" is a line of a statement like any other.
+    doubted = [suspect for suspect in suspects(whole) if suspect.sure or not (statement and suspect.label)]
+    grid, rows = typed([suspect.row for suspect in doubted])
+    totals = confirm(whole, doubted, names, rows) if doubted else {}
+    if len(totals) < len(doubted):
+        grid, rows = typed(totals)
     written = dict(zip(names, grid.headers, strict=True))
-    headers = {column: written.get(column) or column for column in rows.column_names}
-    return UserTable(sql_name(name) or "data", rows, [f"{file}: {note}" for note in grid.notes], headers)
+    _tell_of_totals(grid, list(totals.values()), rows, written)
+    for suspect in [suspect for suspect in doubted if suspect.sparse and suspect.row not in totals][:5]:
+        place = whole.place(suspect.row)
+        grid.gaps.append(f'"{suspect.label}" on {place} is no sum of the rows above it, so it is counted as data.')
+        grid.notes.append(grid.gaps[-1])
+    amounts = {
+        (row, column): amount
+        for column, cells in zip(names, grid.columns, strict=True)
+        for row, cell in enumerate(cells.to_pylist() if statement else ())
+        if cell and (amount := read_amount(cell))
+    }
+    return UserTable(
+        name=name,
+        rows=rows,
+        notes=[f"{file}: {note}" for note in grid.notes],
+        headers={column: written.get(column) or column for column in rows.column_names},
+        file=file,
+        lines=grid.lines,
+        written=written,
+        line_word=grid.line_word,
+        title=grid.title,
+        section=grid.section,
+        aside=sorted([*grid.aside, *(Aside(total.line, "total", total.label) for total in totals.values())]),
+        totals=list(totals.values()),
+        gaps=[f"{file}: {gap}" for gap in grid.gaps],
+        percents=frozenset(cell for cell, amount in amounts.items() if amount.percent),
+        signs={column: amount.currency for (_, column), amount in amounts.items() if amount.currency},
+    )
 
 
-def _ends_in_a_total(rows: pa.Table) -> bool:
-    """A last row with no label, or one like "Total holdings", is a total only if the arithmetic says so."""
-    amounts = [c for c in rows.columns if pa.types.is_integer(c.type) or pa.types.is_floating(c.type)]
-    labels = [c[-1].as_py() for c in rows.columns if pa.types.is_string(c.type) or pa.types.is_temporal(c.type)]
-    words = " ".join(str(label) for label in labels if label).lower().split()
-    if rows.num_rows < 3 or not labels or (words and "total" not in words):
-        return False
-    pairs = ((column[-1].as_py(), pc.sum(column[:-1]).as_py()) for column in amounts)
-    return any(last and above and math.isclose(last, above, rel_tol=1e-6) for last, above in pairs)
+def _tell_of_totals(grid: Grid, totals: list[Total], rows: pa.Table, written: dict[str, str]) -> None:
+    if not totals:
+        return
+    lines = ", ".join(str(total.line) for total in totals[:5]) + (" and others" if len(totals) > 5 else "")
+    agreed = " The other rows add up to what is stated there." if all(total.agreeing for total in totals) else ""
+    grid.notes.append(f"Totals are not counted as data ({grid.line_word} {lines}).{agreed}")
+    # A broker's statement also totals across currencies and sections, which its rows cannot show.
+    wrong = [(total, column) for total in totals if not grid.section and (column := mismatch(total, rows))]
+    for total, column in wrong[:5]:
+        grid.gaps.append(
+            f'The total of "{written[column]}" on {grid.line_word} {total.line} is {total.stated[column]:,.2f}, '
+            f"but its rows add up to {total.found[column]:,.2f}."
+        )
+        grid.notes.append(grid.gaps[-1])
 
 
 READERS: dict[str, Callable[[Path], list[UserTable]]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], _delimited),
     **dict.fromkeys([".xlsx", ".xlsm"], _workbook),
+    ".xls": _old_workbook,
     **dict.fromkeys([".parquet", ".pq"], _parquet),
 }

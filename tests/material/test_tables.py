@@ -144,7 +144,7 @@ def test_a_stray_word_is_named_and_nothing_is_lost():
         ("n,x\na,1,200\nb,2,300\n", r"line 2.*quotes"),
         ('n,x\n"a,5\nb,6\n', r"quote on line 2"),
         ("ZED,5\nACME,6\n", "no header"),
-        ("n,x\na,5\nb,6\n\nBonds\nissuer,coupon\nc,4\n", "another table on line 6"),
+        ("n,x\na,5\nb,6\n\nissuer,coupon\nc,4\n", "another table on line 5"),
         ("n,x\n", "no rows"),
         ("", "empty"),
         (b"PK\x03\x04rest", "really a workbook"),
@@ -156,7 +156,7 @@ def test_what_is_ambiguous_or_broken_is_refused_with_line_value_and_fix(content,
 
 
 def test_wrong_missing_and_oversized_files_are_refused(tmp_path, monkeypatch):
-    for name, message in {"a.xls": "no CSV", "a.xlsx": "damaged", "a.parquet": "damaged"}.items():
+    for name, message in {"a.doc": "no CSV", "a.xlsx": "damaged", "a.parquet": "damaged"}.items():
         with pytest.raises(UsageError, match=message):
             read("words", name)
     with pytest.raises(UsageError, match="does not exist"):
