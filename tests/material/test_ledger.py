@@ -204,6 +204,7 @@ Withholding Tax,Data,USD,2025-02-03,BRK B(US0000000001) Cash Dividend - US Tax,-
         ([FIDELITY, FIDELITY_HISTORY], {"BRK-B": 3, "FDRXX": 310.25, "cash USD": -10.25}, 400.25),
         ([SCHWAB], {"ZED": 10, "ZED300118C00007500": -1, "cash USD": 1000.1}, -13),
         ([VANGUARD], {"ZED": 8, "ZZZXX": 62}, 102),
+        (["Made on 2024-05-10\n" + VANGUARD], {"ZED": 8, "ZZZXX": 62}, 102),
         ([INTERACTIVE], {"BRK-B": 8, "cash USD": 49.7, "cash EUR": 10}, 41),
     ],
 )

@@ -63,6 +63,7 @@ def read_portfolio(tables: Sequence[UserTable], meanings: Mapping[str, Meaning] 
             f"The portfolio has {count:,} rows, and the limit is {MAX_ROWS:,}. Give fewer years or accounts."
         )
     portfolio = Portfolio([read_entries(table, meaning) for table, meaning in found], others)
+    _distrust_titles(portfolio)
     _name_accounts(portfolio)
     _drop_repeats(portfolio)
     for reading in portfolio.readings:
@@ -74,6 +75,17 @@ def read_portfolio(tables: Sequence[UserTable], meanings: Mapping[str, Meaning] 
         told = f"The table {table.name} in {table.file} is not counted in the portfolio, since it {others[table.name]}."
         (portfolio.gaps if doubtful else portfolio.notes).append(told)
     return portfolio
+
+
+def _distrust_titles(portfolio: Portfolio) -> None:
+    """A date in a title is not that of the positions if the same download has later trades."""
+    for reading in portfolio.readings:
+        if reading.meaning.kind == "positions" and not reading.meaning.columns.keys() & {"as_of", "date"}:
+            beside = (
+                r for r in portfolio.readings if r.table.file == reading.table.file and r.meaning.kind == "trades"
+            )
+            last = max((entry.day for other in beside for entry in other.entries), default=NO_DATE)
+            reading.entries = [replace(e, day=NO_DATE) if NO_DATE < e.day < last else e for e in reading.entries]
 
 
 def _name_accounts(portfolio: Portfolio) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -34,7 +35,7 @@ def _says(kind: str, text: str) -> re.Match[str] | None:
 @lru_cache(maxsize=4096)
 def identify(symbol: str, name: str, type_: str, at_par: bool | None) -> Instrument | None:
     """`at_par` says whether the row prices a unit at 1, if it gives a price: CASH and USD are also tickers."""
-    symbol = " ".join(symbol.upper().split())
+    symbol = " ".join(unicodedata.normalize("NFKC", symbol).upper().split())
     plain = symbol.rstrip("*")
     if option := _option(plain):
         return option
