@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from copilot import events
+from copilot import events, privacy
 from copilot.agents.run import Run
 from copilot.agents.services import Services
 from copilot.answer import Answer, Workflow
@@ -59,6 +59,7 @@ def shaping_options(settings: Settings) -> dict[str, Any]:
 
 async def stream(services: Services, job: Job) -> AsyncGenerator[events.Event]:
     """Ends with RunFinished, also where the run fails. Closing it early stops the run, which can be resumed."""
+    job.settings = await privacy.admit(job.settings, services.models)
     started, settings, store = _start(job), job.settings, Store(job.settings.home)
     queue: asyncio.Queue[events.Event | None] = asyncio.Queue()
     loop = asyncio.get_running_loop()

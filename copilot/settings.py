@@ -1,8 +1,9 @@
 """Options, from arguments, then `FINCOPILOT_*` variables, then `.env`, then the config file."""
 
+import math
 import os
-import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,6 +13,7 @@ from pydantic import DirectoryPath, Field, FilePath, ValidationError, field_vali
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 from pydantic_settings.sources import TomlConfigSettingsSource
 
+from copilot.env_file import load_env_file
 from copilot.errors import UsageError
 from tools_index.home import close_home, home_folder
 
@@ -67,6 +69,7 @@ class Settings(BaseSettings):
     review_rounds: int = Field(3, ge=1, le=10)
 
     max_cost: float = Field(2.0, ge=0)
+    price: Annotated[tuple[float, float] | None, NoDecode] = None  # dollars for a million tokens read, and written
     max_tokens: int = Field(500_000, gt=0)
     timeout: float | None = Field(None, gt=0)  # unset: a default for hosted models, none for local ones
     verbose: bool = False
@@ -118,6 +121,17 @@ class Settings(BaseSettings):
             raise ValueError(f"there is no file or folder {missing[0]}")
         return list(dict.fromkeys(path.absolute() for path in paths))
 
+    @field_validator("price", mode="before")
+    @classmethod
+    def _two_prices(cls, value: Any) -> Any:
+        if value is None:
+            return None
+        with suppress(ValueError, TypeError):
+            read, written = map(float, value.replace("$", "").split(",") if isinstance(value, str) else value)
+            if 0 <= read < math.inf and 0 <= written < math.inf:
+                return read, written
+        raise ValueError("give the dollars for a million tokens read and for a million written, such as 0.5,2")
+
     @model_validator(mode="after")
     def _one_market(self) -> "Settings":
         if self.sample and self.recordings:
@@ -138,13 +152,19 @@ class Settings(BaseSettings):
 
 def load_settings(**options: Any) -> Settings:
     """Settings from the given options, where `None` means not given."""
-    from dotenv import find_dotenv, load_dotenv
-
-    # Into the environment, since model clients and provider workers read their keys from there.
-    load_dotenv(find_dotenv(usecwd=True))
+    load_env_file(configured())
     settings = _checked({name: value for name, value in options.items() if value is not None})
     close_home(settings.home)
     return settings
+
+
+def configured() -> dict[str, Any]:
+    """The config file's options over the defaults, unchecked."""
+    defaults = {name: field.default for name, field in Settings.model_fields.items()}
+    try:
+        return defaults | TomlConfigSettingsSource(Settings, config_file())()
+    except ValueError as error:
+        raise UsageError(f"{config_file()} is not valid TOML: {error}") from None
 
 
 def stored_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -159,8 +179,6 @@ def stored_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def _checked(options: dict[str, Any]) -> Settings:
     try:
         return Settings(**options)
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{config_file()} is not valid TOML: {error}") from None
     except ValidationError as error:
         raise UsageError("; ".join(_describe(fault) for fault in error.errors())) from None
 

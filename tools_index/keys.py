@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 # OpenBB names a credential `<provider>_<kind>`. Other variables are none of a provider's business.
-_CREDENTIAL_ENDINGS = ("_key", "_token", "_secret", "_account_type", "_client_id", "_username", "_password")
+CREDENTIAL_ENDINGS = ("_key", "_token", "_secret", "_account_type", "_client_id", "_username", "_password")
 
 
 def credentials() -> dict[str, str]:
@@ -15,7 +15,7 @@ def credentials() -> dict[str, str]:
     found = dict(_stored(folder / "user_settings.json"))
     for variables in (_stored(folder / ".env"), os.environ):
         for name in variables:
-            if name.lower().endswith(_CREDENTIAL_ENDINGS) and (value := variables[name].strip()):
+            if name.lower().endswith(CREDENTIAL_ENDINGS) and (value := variables[name].strip()):
                 found[name.lower()] = value
     return found
 

@@ -8,20 +8,23 @@ import platform
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
-from dotenv import find_dotenv
-
-from copilot.errors import CopilotError
+from copilot import privacy
+from copilot.env_file import complaint, read_env_file
+from copilot.errors import CopilotError, ModelError
 from copilot.models import Models, weights
-from copilot.models.choice import choose
-from copilot.settings import Settings, config_file
+from copilot.models.choice import Choice, choose
+from copilot.models.faults import redact
+from copilot.settings import Settings, config_file, configured
 from tools_index import ToolError, ToolIndex, index_status
 from tools_index.catalogue.installation import Installation
-from tools_index.keys import credentials
+from tools_index.keys import CREDENTIAL_ENDINGS, credentials
 
 LITTLE_SPACE = 2**30
 WHERE_KEYS_GO = "in the environment, in .env, or in ~/.openbb_platform/user_settings.json"
@@ -42,7 +45,7 @@ def examine(load_settings: Callable[[], Settings]) -> list[Check]:
     except CopilotError as error:
         remedy = f"Correct the flag, the FINCOPILOT_ variable, .env or {config_file()}."
         return [*checks, Check("Settings", "wrong", str(error), remedy)]
-    parts = {"Settings": _files, "Home": _home, "OpenBB": _openbb, "Model": _model, "Web search": _web}
+    parts = {"Settings": _files, "Home": _home, "OpenBB": _openbb, "Model": _model, "Privacy": _privacy}
     for subject, part in parts.items():
         try:
             for check in part(settings):
@@ -53,8 +56,16 @@ def examine(load_settings: Callable[[], Settings]) -> list[Check]:
 
 
 def _files(settings: Settings) -> Iterator[Check]:
-    read = [str(file) for file in (find_dotenv(usecwd=True), config_file().is_file() and config_file()) if file]
-    yield Check("Settings", "ok", f"read {' and '.join(read)}" if read else f"no .env, and no {config_file()}")
+    env_file, config = read_env_file(configured()), config_file()
+    read = [str(file) for file in (env_file.path, config.is_file() and config) if file]
+    yield Check("Settings", "ok", f"read {' and '.join(read)}" if read else f"no .env, and no {config}")
+    if words := complaint(env_file):
+        yield Check("Settings", "note", words)
+    secret_files = [env_file.path] if any(name.lower().endswith(CREDENTIAL_ENDINGS) for name in env_file.taken) else []
+    secret_files += [str(config)] if configured()["token"] or configured()["database_url"] else []
+    for file in map(Path, secret_files):
+        if os.name == "posix" and all(place.stat().st_mode & 0o045 for place in (file, *file.absolute().parents)):
+            yield Check("Settings", "note", f"other users can read the secrets in {file}", f"Run `chmod 600 {file}`.")
 
 
 def _home(settings: Settings) -> Iterator[Check]:
@@ -130,8 +141,47 @@ def _model(settings: Settings) -> Iterator[Check]:
         yield Check("Model", "note" if notes else "ok", models.describe(), *notes[:1])
 
 
-def _web(settings: Settings) -> Iterator[Check]:
-    if os.environ.get("PERPLEXITY_API_KEY", "").strip():
-        yield Check("Web search", "ok", "through Perplexity")
+def _privacy(settings: Settings) -> Iterator[Check]:
+    """What leaves the machine, to whom, and when."""
+    with closing(Models(settings)) as models:
+        for choice in models.choices:
+            yield _to_model(choice, refused=bool(models.unchosen_host))
+    if (settings.embedder or "").startswith("openai"):
+        service = redact(os.environ.get("OPENAI_BASE_URL") or "OpenAI")
+        yield Check("Privacy", "note", f"search words and the whole text of --docs go to {service}, to be embedded")
+    if settings.sample or settings.recordings:
+        yield Check("Privacy", "ok", "no data vendor is contacted")
     else:
-        yield Check("Web search", "note", "off; OpenBB's news and filings serve", "To use it, set PERPLEXITY_API_KEY.")
+        vendors = ", ".join(settings.providers) or "the data vendors"
+        sent = f"tickers, names, dates and search words go to {vendors}, also those taken from your own material"
+        yield Check("Privacy", "note", sent, "--providers narrows that.")
+    yield _web(settings)
+    if settings.database_url:
+        place = urlsplit(settings.database_url).hostname or "this machine"
+        yield Check("Privacy", "note", f"a batch's questions, answers and runs go to the database at {place}")
+    yield Check("Privacy", "ok", "huggingface.co is asked only for model files that are not on disk; no telemetry")
+    with suppress(ModelError):  # said under Model
+        privacy.check(settings)
+
+
+def _to_model(choice: Choice, refused: bool) -> Check:
+    if choice.kind == "embedded":
+        return Check("Privacy", "ok", "the embedded model runs here, so its prompts stay on this machine")
+    if refused and choice.chosen_by:
+        finding = f"questions and market data go to {choice}, since {choice.chosen_by} is set"
+        remedy = f"A run with your own material is refused until you choose --model local or {choice.flag}."
+        return Check("Privacy", "note", finding, remedy)
+    finding = f"questions, market data, and passages and rows of your own material go to {choice}"
+    if choice.local and choice.kind != "openai":
+        return Check("Privacy", "ok", f"{finding}, on this machine")
+    plain = not choice.local and (choice.url or "").startswith("http://")
+    return Check("Privacy", "note", finding + ", unencrypted" * plain, "--model local keeps them on this machine.")
+
+
+def _web(settings: Settings) -> Check:
+    if not os.environ.get("PERPLEXITY_API_KEY", "").strip():
+        return Check("Web search", "note", "off; OpenBB's news and filings serve", "To use it, set PERPLEXITY_API_KEY.")
+    if settings.sample or not privacy.may_search_web(settings):
+        return Check("Web search", "ok", "off with these settings, so nothing goes to Perplexity")
+    when = "also in runs with your own material" if settings.web else "but not in runs with your own material"
+    return Check("Web search", "ok", f"search words go to Perplexity, {when}")

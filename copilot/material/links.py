@@ -9,6 +9,8 @@ import socket
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING
 
+from copilot.material import web
+
 if TYPE_CHECKING:
     import httpx
 
@@ -60,7 +62,7 @@ async def check_links(
             return "was not returned by any tool"
         try:
             target = _parse(original)
-            if online:
+            if online and web.ALLOWED.get():  # in a private run a link may be from the user's own files
                 async with turns, asyncio.timeout(SECONDS):
                     await _follow(target, resolver or _resolve, transport)
         except TimeoutError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from datetime import date, timedelta
 from typing import Any
 
@@ -15,6 +16,8 @@ RESULTS = 8  # the service allows 20
 TOKENS_PER_PAGE = 512
 QUERY_CHARACTERS = 1_000
 SECONDS = 30.0  # the SDK would wait a quarter of an hour
+# Set for each run. The tool index outlives runs, so the tool itself has to know which one calls it.
+ALLOWED: ContextVar[bool] = ContextVar("web search allowed", default=True)
 
 REFUSED: tuple[Failure, str] = ("unauthorised", f"refused the key. Check {KEY} and the account's credit")
 BAD_QUERY: tuple[Failure, str] = ("invalid", "refused the query. Word it differently")
@@ -30,8 +33,8 @@ FAILURES: dict[int, tuple[Failure, str]] = {
 
 
 def web_search_tool(as_of: date | None) -> Callable[[str], Awaitable[list[dict[str, Any]]]] | None:
-    """The tool, or None where there is no key."""
-    if not os.environ.get(KEY, "").strip():
+    """The tool, or None where there is no key or the present run may not search."""
+    if not (ALLOWED.get() and os.environ.get(KEY, "").strip()):
         return None
 
     async def web_search(query: str) -> list[dict[str, Any]]:
@@ -42,6 +45,8 @@ def web_search_tool(as_of: date | None) -> Callable[[str], Awaitable[list[dict[s
         Args:
             query: What to search for, in a few words.
         """
+        if not ALLOWED.get():
+            raise ToolError("Web search is off, as it is in any run with your own material. --web turns it on.")
         words = " ".join(query.encode(errors="replace").decode().split())[:QUERY_CHARACTERS]
         if not words:
             raise ToolError("web_search needs a query: say what to search for.")

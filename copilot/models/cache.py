@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from copilot.models.exchange import Backend, Completion, OnText, Request
+from tools_index.home import private_folder
 
 VARIABLE = "FINCOPILOT_REPLY_CACHE"
 FORMAT = 1
@@ -29,7 +30,7 @@ class ReplyCache:
         except (OSError, ValueError, TypeError):
             completion = await self._backend.complete(request, limit, on_draft)
             with suppress(OSError):  # a cache that cannot be written must not lose the reply
-                self._folder.mkdir(parents=True, exist_ok=True)
+                private_folder(self._folder)  # replies quote the user's material
                 partial = self._folder / f"{uuid.uuid4().hex}.partial"
                 partial.write_text(json.dumps(asdict(completion)))
                 partial.replace(file)

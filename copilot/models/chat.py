@@ -7,6 +7,7 @@ import random
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -90,11 +91,15 @@ class Chat:
     async def _send(
         self, request: Request, limit: int, dialect: Dialect, on_draft: OnText | None
     ) -> Completion | Fault:
+        from langsmith import tracing_context
+
         messages = _messages(request, dialect)
         limit = min(limit, dialect.max_output or limit)
         shown, draft = None, ""
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._patience), AsyncExitStack() as stack:
+                # LANGSMITH_TRACING, set for some other program, would copy every prompt to that service.
+                stack.enter_context(tracing_context(enabled=False))
                 model = (self._bind_wire if self._wire else self._bind_any)(request, limit, dialect)
                 if not (on_draft and dialect.stream):
                     shown = await model.ainvoke(messages)

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from copilot.errors import ModelError, UsageError
-from copilot.models import connect, weights
+from copilot.models import connect, prices, weights
 from copilot.models.discover import check_url, is_loopback
 from copilot.models.embedded import Embedded
 from copilot.models.faults import redact
@@ -23,8 +23,6 @@ from copilot.settings import Settings
 
 OPENAI_PLANNER, OPENAI_WORKER = "gpt-6.2-sol", "gpt-6-luna"
 HOSTED_TIMEOUT_SECONDS = 900.0
-# With --base-url, a name such as "qwen3:8b" is the server's own; only these prefixes name a LangChain provider.
-PROVIDERS_AT_URLS = {"anthropic", "azure_openai", "deepseek", "google_genai", "groq", "mistralai", "nvidia", "ollama"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +31,7 @@ class Choice:
     name: str = ""
     url: str | None = None
     given: Any = None
+    chosen_by: str = ""  # the variable, meant for other programs too, that alone led to this model
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -43,6 +42,11 @@ class Choice:
         if isinstance(self.given, Model):
             return self.given.local
         return is_loopback(self.url) if self.url else self.kind == "embedded" or self.name.startswith("ollama:")
+
+    @property
+    def flag(self) -> str:
+        """How the user would choose it."""
+        return f"--model openai:{self.name}" if self.kind == "openai" else f"--base-url {redact(self.url or '')}"
 
     def __str__(self) -> str:
         if self.kind == "embedded":
@@ -67,21 +71,18 @@ def choose(spec: Any, base_url: str | None, openai_default: str) -> Choice:
 
     has_key, stand_in = _variable("OPENAI_API_KEY"), _variable("OPENAI_BASE_URL") or _variable("OPENAI_API_BASE")
     url = check_url(base_url) if base_url else None
-    if colon and prefix != "openai" and (prefix in PROVIDERS_AT_URLS or not url):
+    if colon and prefix != "openai" and (prefix in connect.PROVIDER_HOSTS or not url):
         return Choice("provider", spec, url)
     name = rest if prefix == "openai" else spec
     if url:
         if urlsplit(url).hostname == urlsplit(connect.OPENAI_URL).hostname:
             return Choice("openai", name or openai_default)
         return Choice("server", name, url)
-    if stand_in:
-        return (
-            Choice("openai", name or openai_default, check_url(stand_in))
-            if has_key
-            else Choice("server", name, check_url(stand_in))
-        )
-    if prefix == "openai" or re.match(r"gpt-|o\d", name) or (has_key and not spec):
-        return Choice("openai", name or openai_default)
+    if stand_in and not has_key:
+        return Choice("server", name, check_url(stand_in), chosen_by="" if spec else "OPENAI_BASE_URL")
+    if stand_in or prefix == "openai" or re.match(r"gpt-|o\d", name) or (has_key and not spec):
+        url = check_url(stand_in) if stand_in else None
+        return Choice("openai", name or openai_default, url, chosen_by="" if spec else "OPENAI_API_KEY")
     return Choice("provider", spec) if spec else Choice("embedded")
 
 
@@ -104,6 +105,7 @@ class Models:
         self._settings, self._gate = settings, gate
         self._notice = notice or (lambda text: print(text, file=sys.stderr))
         self._lock = threading.Lock()
+        self._needs_price = False
         self._started: dict[tuple[Any, ...], Future[Model]] = {}
         self._processes: dict[tuple[Any, ...], Embedded] = {}
 
@@ -116,6 +118,24 @@ class Models:
     @property
     def default_timeout(self) -> float | None:
         return None if self._planner.local or self._worker.local else HOSTED_TIMEOUT_SECONDS
+
+    @property
+    def choices(self) -> list[Choice]:
+        return list({choice.key: choice for choice in (self._planner, self._worker)}.values())
+
+    @property
+    def unchosen_host(self) -> Choice | None:
+        """A hosted model that the user has not named. What takes OpenAI's key is hosted, wherever it listens."""
+        return next((c for c in self.choices if c.chosen_by and (c.kind == "openai" or not c.local)), None)
+
+    async def require_prices(self) -> None:
+        """Raises UsageError where a cap on dollars could not be held. Sends no prompt."""
+        for choice in self.choices:
+            try:
+                if choice.kind != "embedded" and (model := await self._get(choice))._price is prices.unknown:
+                    raise _no_price(model)
+            except ModelError:  # the run reports that; should the model start after all, it is checked then
+                self._needs_price = True
 
     def describe(self) -> str:
         """One line on what would be used. Starts nothing and asks no server."""
@@ -154,6 +174,13 @@ class Models:
         def run() -> None:
             try:
                 model = self._connect(choice, process, notice)
+                if model._price is prices.unknown:
+                    if self._settings.price:
+                        model._price = prices.stated(*self._settings.price)
+                    elif self._needs_price:
+                        raise _no_price(model)
+                    elif not model.local:
+                        notice(f"The price of {model.name} is unknown, so only --max-tokens caps it. See --price.")
                 model.gate = self._gate or model.gate
                 start.set_result(model)
             except Exception as error:
@@ -185,6 +212,13 @@ class Models:
         profile = PROFILES[settings.profile] if settings.profile else model.profile
         model.profile = replace(profile, context_tokens=settings.context_tokens or profile.context_tokens)
         return model
+
+
+def _no_price(model: Model) -> UsageError:
+    return UsageError(
+        f"The price of {redact(model.name)} is unknown, so --max-cost cannot be held. Give the dollars for a million "
+        "tokens read and written, as in --price 0.5,2 (0,0 if it is free), or cap the run with --max-tokens instead."
+    )
 
 
 def _variable(name: str) -> str:

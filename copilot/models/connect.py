@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 from copilot.errors import ModelError, UsageError
 from copilot.models import prices
@@ -13,7 +14,7 @@ from copilot.models.cache import cached
 from copilot.models.chat import Chat
 from copilot.models.dialect import Dialect
 from copilot.models.discover import Served, client_options, discover, is_loopback
-from copilot.models.embedded import Embedded
+from copilot.models.embedded import SERVER_KEY, Embedded
 from copilot.models.exchange import Backend
 from copilot.models.faults import Place, redact
 from copilot.models.model import Model
@@ -22,19 +23,30 @@ from copilot.models.profiles import LARGE, Profile, choose_profile, reasons
 from copilot.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
-SERVER_KEY = "FINCOPILOT_API_KEY"
+# With --base-url, a name such as "qwen3:8b" is the server's own; only these prefixes name a LangChain provider.
+# A provider's own key goes to its own hosts, and to no other.
+PROVIDER_HOSTS = {
+    "anthropic": ("anthropic.com",),
+    "azure_openai": ("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
+    "deepseek": ("deepseek.com",),
+    "google_genai": ("generativelanguage.googleapis.com",),
+    "groq": ("groq.com",),
+    "mistralai": ("mistral.ai",),
+    "nvidia": ("nvidia.com",),
+    "ollama": ("ollama.com",),
+}
+# All that another server gets. OpenAI's client would add the account's ids and OPENAI_CUSTOM_HEADERS.
+PLAIN_HEADERS = re.compile(r"host|authorization|connection|user-agent|accept.*|content-.*|x-stainless-.*", re.I)
 # The longest wait for one reply. A model on a few cores takes minutes to read a long prompt.
 HOSTED_PATIENCE, LOCAL_PATIENCE, ENGINE_PATIENCE = 300.0, 600.0, 1_800.0
 GRAMMAR = Dialect(strict=False, enforces=True, thinking_switch=True)
 
 
-def read_key(*variables: str) -> str | None:
-    for variable in variables:
-        if key := os.environ.get(variable, "").strip():
-            if not re.fullmatch(r"[ -~]+", key):
-                raise ModelError(f"{variable} holds characters that no key has. Copy the key again.")
-            return key
-    return None
+def read_key(variable: str) -> str | None:
+    key = os.environ.get(variable, "").strip()
+    if not re.fullmatch(r"[ -~]*", key):
+        raise ModelError(f"{variable} holds characters that no key has. Copy the key again.")
+    return key or None
 
 
 def openai_model(name: str, url: str | None, settings: Settings) -> Model:
@@ -43,6 +55,11 @@ def openai_model(name: str, url: str | None, settings: Settings) -> Model:
     if not key:
         raise ModelError(f"openai:{name} needs a key. Set OPENAI_API_KEY, or use --model local or --base-url.")
     address = url or OPENAI_URL
+    if address.startswith("http://") and not is_loopback(address):
+        raise UsageError(
+            f"OPENAI_BASE_URL would send OPENAI_API_KEY to {redact(address)} unencrypted. Use https, or, for a server "
+            f"of your own, --base-url with its key in {SERVER_KEY}."
+        )
     known = _openai_chat(name, address, key).profile or {}
     thinks = bool(known.get("reasoning_output", reasons(name)))
     dialect = Dialect(
@@ -61,7 +78,7 @@ def openai_model(name: str, url: str | None, settings: Settings) -> Model:
 
 
 def server_model(name: str | None, url: str, settings: Settings) -> Model:
-    key = read_key(SERVER_KEY, "OPENAI_API_KEY")
+    key = read_key(SERVER_KEY)
     place = Place(redact(url), SERVER_KEY, "Start it, or check --base-url.")
     served = discover(url, name, key, place)
     local = is_loopback(url)
@@ -91,8 +108,10 @@ def embedded_model(process: Embedded, settings: Settings, notice: Callable[[str]
 def provider_model(spec: str, url: str | None, settings: Settings) -> Model:
     from langchain.chat_models import init_chat_model
 
+    options = _provider_options(spec.partition(":")[0], url)
+
     def build() -> Any:
-        return init_chat_model(spec, max_retries=0, **({"base_url": url} if url else {}))  # type: ignore[call-overload]
+        return init_chat_model(spec, max_retries=0, **options)
 
     try:
         chat = build()
@@ -106,6 +125,23 @@ def provider_model(spec: str, url: str | None, settings: Settings) -> Model:
             ) from None
         raise ModelError(f"{redact(spec)} cannot be set up: {redact(str(error))[:300]}. Check its API key.") from None
     return object_model(chat, settings, build=build, provider=spec.partition(":")[0] if ":" in spec else None)
+
+
+def _provider_options(provider: str, url: str | None) -> dict[str, Any]:
+    """Left to itself, a provider's client sends its key to any address, and Azure's falls back on OpenAI's key."""
+    options: dict[str, Any] = {"base_url": url} if url else {}
+    address = urlsplit(url or "")
+    hosts = tuple(f".{host}" for host in PROVIDER_HOSTS.get(provider, ()))
+    if url and not (address.scheme == "https" and f".{address.hostname}".endswith(hosts)):
+        key = read_key(SERVER_KEY) or "none"
+        own: dict[str, dict[str, Any]] = {
+            "ollama": {"client_kwargs": {"headers": {"authorization": f"Bearer {key}"}}},
+            "azure_openai": {"api_key": key, "azure_ad_token": None},
+        }
+        return options | own.get(provider, {"api_key": key})
+    if provider == "azure_openai":
+        options["api_key"] = read_key("AZURE_OPENAI_API_KEY") or "none"
+    return options
 
 
 def object_model(chat: Any, settings: Settings, *, build: Any = None, provider: str | None = None) -> Model:
@@ -160,17 +196,23 @@ def _server_chat(served: Served, key: str | None, place: Place) -> Chat:
     patience = ENGINE_PATIENCE if served.engine else LOCAL_PATIENCE if is_loopback(served.url) else HOSTED_PATIENCE
 
     def build() -> Any:
-        return _openai_chat(served.name, served.url, key)
+        return _openai_chat(served.name, served.url, key, foreign=True)
 
     build()  # the first one loads much of the SDK, which must not happen in the event loop
     return Chat(served.name, build, dialect, place, wire=True, patience=patience)
 
 
-def _openai_chat(name: str, url: str, key: str | None) -> Any:
+def _openai_chat(name: str, url: str, key: str | None, *, foreign: bool = False) -> Any:
     import openai
     from langchain_openai import ChatOpenAI
     from pydantic import SecretStr
 
+    async def keep_plain(request: Any) -> None:
+        for header in [header for header in request.headers if not PLAIN_HEADERS.fullmatch(header)]:
+            del request.headers[header]
+
+    hooks = {"request": [keep_plain] if foreign else []}
+    own_key = {"Authorization": f"Bearer {key or 'none'}"} if foreign else {}
     # LangChain's advice on a refused schema is what `Chat` then does by itself.
     warnings.filterwarnings("ignore", ".*OpenAI's structured output feature", module="langchain_openai")
     return ChatOpenAI(
@@ -181,8 +223,8 @@ def _openai_chat(name: str, url: str, key: str | None) -> Any:
         timeout=openai.Timeout(None, connect=10),
         stream_chunk_timeout=None,
         # No idle connection may outlive the event loop that opened it.
-        default_headers={"Connection": "close"},
+        default_headers={"Connection": "close", **own_key},
         http_client=openai.DefaultHttpxClient(**client_options(url)),
-        http_async_client=openai.DefaultAsyncHttpxClient(**client_options(url)),
+        http_async_client=openai.DefaultAsyncHttpxClient(**client_options(url), event_hooks=hooks),
         http_socket_options=(),
     )

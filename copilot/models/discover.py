@@ -18,6 +18,7 @@ ENGINES = {"llamacpp": "llama.cpp", "vllm": "vLLM", "library": "Ollama"}
 CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
 OLLAMA_CONTEXT = 4_096  # its default, beyond which it drops the start of a prompt without a word
 NOT_FOR_CHAT = r"embed|rerank|whisper|tts|dall-e|moderation"
+HOSTED_ELSEWHERE = r"[:-]cloud$"  # Ollama lists these beside its own, and passes their prompts on
 MAX_TO_CHOOSE_FROM = 10
 
 
@@ -114,7 +115,7 @@ def _listed(response: Any) -> dict[str, dict[str, Any]]:
 
 
 def _choose(names: list[str], place: Place) -> str:
-    names = [name for name in names if not re.search(NOT_FOR_CHAT, name.lower())]
+    names = [name for name in names if not re.search(f"{NOT_FOR_CHAT}|{HOSTED_ELSEWHERE}", name.lower())]
     if not names:
         raise ModelError(f"{place.server} lists no chat model. Check --base-url, or name one with --model.")
     if len(names) > MAX_TO_CHOOSE_FROM:  # a marketplace, where the first may be the dearest

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from copilot.errors import ModelError
 
-KEY_VARIABLE = "FINCOPILOT_EMBEDDED_KEY"
+SERVER_KEY = "FINCOPILOT_API_KEY"
 # Marks our own server, whose llama.cpp is built with llguidance. A build without it aborts on such a grammar.
 TAG = "fincopilot"
 
@@ -27,7 +27,7 @@ class Embedded:
             command + (["--context-tokens", str(context_tokens)] if context_tokens else []),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, KEY_VARIABLE: self.key},
+            env={**os.environ, SERVER_KEY: self.key},
             start_new_session=True,  # Ctrl-C in a chat or a notebook ends the question, not the model
         )
 

@@ -26,6 +26,11 @@ def unknown(input_tokens: int, output_tokens: int, cached_tokens: int) -> None:
     return None
 
 
+def stated(read: float, written: float) -> Price:
+    """From dollars for a million tokens. Cached ones count in full, so that a cap holds."""
+    return lambda input_tokens, output_tokens, _: (input_tokens * read + output_tokens * written) / 1e6
+
+
 def find_price(model: str, *, provider: str | None = None, url: str | None = None) -> Price:
     """By the server's address if it is given, else by the provider, else by the model's name alone."""
     from genai_prices import Usage, calc_price

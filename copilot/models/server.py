@@ -1,12 +1,14 @@
 """llama.cpp as an OpenAI-compatible server on loopback.
 
-`python -m copilot.models.server [MODEL] --port N` keeps a model warm for `--base-url`. With `--child` it is the
-process behind the embedded model: it reports in JSON lines on stdout, and ends when its parent does.
+`python -m copilot.models.server [MODEL] --port N` keeps a model warm for `--base-url`, behind the key in
+FINCOPILOT_API_KEY or a new one. With `--child` it is the process behind the embedded model: it reports in JSON lines
+on stdout, and ends when its parent does.
 """
 
 import argparse
 import json
 import os
+import secrets
 import signal
 import socket
 import sys
@@ -18,13 +20,13 @@ from typing import Any
 
 from copilot.errors import ModelError
 from copilot.models import weights
-from copilot.models.embedded import KEY_VARIABLE, TAG
+from copilot.models.embedded import SERVER_KEY, TAG
 
 CONTEXT_TOKENS = 16_384  # newer models allow far more, at gigabytes of memory that our prompts never use
 PROMPT_CACHE_MIB = 2048
 
 
-def serve(file: Path, *, port: int, context_tokens: int | None, cache_mib: int, states: Path | None) -> Any:
+def serve(file: Path, *, key: str, port: int, context_tokens: int | None, cache_mib: int, states: Path | None) -> Any:
     # llama.cpp's OpenMP threads spin while they wait, which starves them and everything else on shared cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     os.environ.setdefault("KMP_BLOCKTIME", "0")
@@ -37,7 +39,7 @@ def serve(file: Path, *, port: int, context_tokens: int | None, cache_mib: int, 
     params.model_tags = {TAG}
     params.hostnames = ["127.0.0.1"]
     params.port = port
-    params.api_keys = [key] if (key := os.environ.get(KEY_VARIABLE)) else []
+    params.api_keys = [key]  # other users and web pages can reach loopback too
     params.n_ctx = context_tokens or min(_trained_context(file), CONTEXT_TOKENS)
     params.n_parallel = 1
     params.cache_ram_mib = cache_mib
@@ -69,7 +71,7 @@ def _end_with_parent() -> None:
     psutil.Process().kill()
 
 
-def _start(options: argparse.Namespace, report: Callable[..., None]) -> Any:
+def _start(options: argparse.Namespace, key: str, report: Callable[..., None]) -> Any:
     if options.port:
         try:
             socket.create_server(("127.0.0.1", options.port)).close()
@@ -89,6 +91,7 @@ def _start(options: argparse.Namespace, report: Callable[..., None]) -> Any:
         try:
             server = serve(
                 file,
+                key=key,
                 port=options.port,
                 context_tokens=options.context_tokens,
                 cache_mib=options.cache_mib,
@@ -120,8 +123,11 @@ def main() -> None:
         text = news.get("notice") or news.get("error") or f"{news['name']} is ready: --base-url {news['url']}"
         print(json.dumps(news) if options.child else text, file=out, flush=True)
 
+    if not (key := os.environ.get(SERVER_KEY, "").strip()):
+        key = secrets.token_hex(16)
+        report(notice=f"Clients need this server's key: export {SERVER_KEY}={key}")
     try:
-        _server = _start(options, report)  # serves for as long as it is referred to
+        _server = _start(options, key, report)  # serves for as long as it is referred to
     except ModelError as error:
         report(error=str(error))
         sys.exit(1)

@@ -74,16 +74,15 @@ def test_the_shell_completes_commands_and_flags():
 
 
 def test_a_flag_wins_over_the_environment_over_dotenv_over_the_config_file(home):
-    def model(*flags, **variables):
-        checks = run_child("doctor", "--json", *flags, env=os.environ | variables).json
-        return next(check["finding"] for check in checks if check["subject"] == "Model")
+    def cap(**variables):
+        code = "from copilot.settings import load_settings; print(load_settings(max_cost=%r).max_cost)"
+        command = [sys.executable, "-c", code % variables.pop("flag", None)]
+        return float(subprocess.check_output(command, env=os.environ | variables))
 
-    (home / "config.toml").write_text('model = "local:config.gguf"')
-    assert "config.gguf" in model()
-    Path(".env").write_text("FINCOPILOT_MODEL=local:dotenv.gguf\n")
-    assert "dotenv.gguf" in model()
-    assert "variable.gguf" in model(FINCOPILOT_MODEL="local:variable.gguf")
-    assert "flag.gguf" in model("--model", "local:flag.gguf", FINCOPILOT_MODEL="local:variable.gguf")
+    (home / "config.toml").write_text("max_cost = 4")
+    assert cap() == 4
+    Path(".env").write_text("FINCOPILOT_MAX_COST=3\n")
+    assert (cap(), cap(FINCOPILOT_MAX_COST="5"), cap(flag=6, FINCOPILOT_MAX_COST="5")) == (3, 5, 6)
 
 
 def test_only_verbose_shows_a_traceback(monkeypatch):

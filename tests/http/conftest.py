@@ -63,7 +63,7 @@ def serve(indexed_home):
             model = PausingModel(script or {})
             copilot = stack.enter_context(Copilot(model=model, sample=True, **options))
             listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            server = Server(create_app(copilot))
+            server = Server(app := create_app(copilot))
             thread = threading.Thread(target=server.run, args=[[listener]])
             thread.start()
 
@@ -74,6 +74,10 @@ def serve(indexed_home):
             stack.callback(stop)
             address = f"http://127.0.0.1:{listener.getsockname()[1]}"
             site = stack.enter_context(Site(base_url=address, timeout=120, trust_env=False))
+            site.link = address
+            if "token" not in options:  # as someone who has what the server printed
+                site.link += f"/?token={app.state.token}"
+                site.headers["Authorization"] = f"Bearer {app.state.token}"
             site.model, site.shut_down = model, stop
             return site
 

@@ -102,8 +102,9 @@ def test_the_command_says_where_it_listens_and_ends_quietly_on_ctrl_c():
         command, stderr=subprocess.PIPE, text=True, env=os.environ | {"FINCOPILOT_MAX_RUNS": "3"}
     ) as child:
         try:
-            address = re.search(r"http://127\.0\.0\.1:\d+/", child.stderr.readline())[0]
-            about = httpx.get(f"{address}api/v1/about", timeout=60, trust_env=False).json()
+            address, token = re.search(r"(http://127\.0\.0\.1:\d+/)\?token=(\w+)", child.stderr.readline()).groups()
+            bearer = {"Authorization": f"Bearer {token}"}
+            about = httpx.get(f"{address}api/v1/about", headers=bearer, timeout=60, trust_env=False).json()
             assert (about["market"], about["max_runs"]) == ("sample", 3)
             child.send_signal(signal.SIGINT)
             assert (child.wait(60), child.stderr.read()) == (0, "")

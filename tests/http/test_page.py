@@ -52,7 +52,7 @@ def visit(browser):
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         if held:
             page.add_init_script(f"({HOLD_REPLIES})({json.dumps(held)})")
-        page.goto(str(site.base_url))
+        page.goto(site.link)
         return page
 
     yield open_page
@@ -212,3 +212,11 @@ def test_the_theme_follows_the_system_until_one_is_chosen(site, visit):
     page.get_by_role("button", name="Theme: auto").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(252, 251, 248)")
+
+
+def test_the_printed_link_opens_the_page_in_one_click_and_leaves_no_token_in_the_address(site, visit):
+    page = visit(site)
+    for _ in range(2):
+        expect(page.locator("#about")).to_have_text("Fictional data")
+        assert "token" not in page.url and not page.locator("dialog[open]").count()
+        page.reload()

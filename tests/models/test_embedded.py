@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import gguf
+import httpx
 import huggingface_hub.constants
 import ml_dtypes
 import numpy as np
@@ -280,3 +282,21 @@ async def test_a_bad_model_file_is_named(start, tmp_path, content, words):
 async def test_with_no_network_and_nothing_downloaded_the_other_ways_are_named(start):
     with pytest.raises(ModelError, match=r"could not be downloaded.*local:FILE\.gguf.*--base-url"):
         await start(None).worker()
+
+
+@pytest.mark.parametrize("chosen", ["", "a-key-of-my-own"])
+def test_the_standing_server_answers_only_with_its_key_and_prints_one_that_it_made(chosen, tiny, monkeypatch):
+    monkeypatch.setenv("FINCOPILOT_API_KEY", chosen)
+    with subprocess.Popen([sys.executable, "-m", "copilot.models.server", tiny], stderr=subprocess.PIPE) as server:
+        try:
+            said = ""
+            while "--base-url" not in said:
+                said += server.stderr.readline().decode() or pytest.fail(said)
+            key = chosen or re.search(r"FINCOPILOT_API_KEY=(\w{32})", said)[1]
+            assert not chosen or chosen not in said
+            body = {"messages": [{"role": "user", "content": "Which?"}], "max_tokens": 1, "grammar": 'root ::= "a"'}
+            for headers, status in (({}, 401), ({"Authorization": f"Bearer {key}"}, 200)):
+                reply = httpx.post(f"{said.split()[-1]}/chat/completions", json=body, headers=headers, trust_env=False)
+                assert reply.status_code == status
+        finally:
+            server.kill()

@@ -34,7 +34,8 @@ SHARED = """\
 
 A flag wins over the variable `FINCOPILOT_<NAME>`, that over a `.env` file in the working folder or above it, and that
 over the config file, whose place `fincopilot doctor` shows. So `--max-cost 1`, `FINCOPILOT_MAX_COST=1` and
-`max_cost = 1` mean the same. Keys such as `OPENAI_API_KEY` may stand in `.env` too.
+`max_cost = 1` mean the same. A `.env` file gives only keys, such as `OPENAI_API_KEY`, and harmless options:
+[Privacy](privacy.md#a-env-file) lists them.
 """
 HEADER = "| Option | Meaning |\n| --- | --- |"
 

@@ -31,9 +31,9 @@ def mcp(**options: Any) -> None:
     stopping.end_children()
 
 
-@with_options(*OPTIONS["Models"], *CATALOGUE)
+@with_options(*OPTIONS["Models"], *CATALOGUE, "data", "docs", "private", "web", "max_cost", "price")
 def doctor(as_json: Json = False, **options: Any) -> int:
-    """Check the set-up, and say how to mend whatever is wrong."""
+    """Check the set-up, say what leaves this machine, and how to mend whatever is wrong."""
     from copilot.frontends.doctor import examine
 
     checks = examine(lambda: settings_from(options))

@@ -1,6 +1,7 @@
 """Puts the page, the API and the Workspace agent behind one guard."""
 
 import mimetypes
+import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -23,9 +24,13 @@ STATIC = Path(__file__).parent / "static"
 def create_app(
     copilot: Copilot, *, token: str | None = None, origins: Sequence[str] | None = None, max_runs: int | None = None
 ) -> FastAPI:
-    """An ASGI app for one process. What is not given comes from the copilot's settings. The caller closes it."""
+    """An ASGI app for one process. What is not given comes from the copilot's settings. The caller closes it.
+
+    Where no token is given, a new one is made. Either way it is `app.state.token`.
+    """
     settings = copilot._settings
-    token = checked_token(token or settings.token)
+    chosen = checked_token(token or settings.token)
+    token = chosen or secrets.token_hex(24)
     allowed = [checked_origin(origin) for origin in (settings.origins if origins is None else origins)]
     desk = Desk(copilot, settings.max_runs if max_runs is None else max_runs)
 
@@ -45,7 +50,7 @@ def create_app(
         exception_handlers={CopilotError: _explain_error, RequestValidationError: _explain_invalid},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.desk = desk
+    app.state.desk, app.state.token = desk, token
     app.include_router(routes.router)
     app.include_router(workspace.router)
 
@@ -57,7 +62,7 @@ def create_app(
     async def page() -> FileResponse:
         return FileResponse(STATIC / "index.html")
 
-    app.add_middleware(Guard, token=token, origins=allowed)
+    app.add_middleware(Guard, token=token, origins=allowed, any_host=bool(chosen))
     # Outside the guard: a preflight carries no token, and an allowed site must be able to read a refusal.
     app.add_middleware(
         CORSMiddleware,

@@ -56,8 +56,8 @@ def checked_origin(origin: str) -> str:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None, origins: Sequence[str]) -> None:
-        self._app, self._token, self._origins = app, token, origins
+    def __init__(self, app: ASGIApp, token: str, origins: Sequence[str], any_host: bool) -> None:
+        self._app, self._token, self._origins, self._any_host = app, token, origins, any_host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -82,14 +82,17 @@ class Guard:
         return await self._app(scope, limited, send_with_headers)
 
     def _check_host(self, headers: Headers) -> None:
-        """A site can point its own name at this machine, and is then its own origin. It cannot know the token."""
+        """A site can point its own name at this machine, and is then its own origin.
+
+        Other names are for proxies and tunnels, whose users set a token of their own.
+        """
         try:
             name = urlsplit("//" + headers.get("host", "")).hostname or ""
         except ValueError:
             name = ""
-        if not self._token and not is_loopback(name):
+        if not self._any_host and not is_loopback(name):
             raise HTTPException(
-                403, "Without a token this server answers only as localhost. Use that name, or set FINCOPILOT_TOKEN."
+                403, "This server answers only as localhost. Use that name, or start it with FINCOPILOT_TOKEN set."
             )
 
     def _check_origin(self, headers: Headers) -> None:
@@ -102,9 +105,7 @@ class Guard:
 
     def _check_token(self, headers: Headers) -> None:
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        if self._token and not (
-            scheme.lower() == "bearer" and secrets.compare_digest(given.strip().encode(), self._token.encode())
-        ):
+        if not (scheme.lower() == "bearer" and secrets.compare_digest(given.strip().encode(), self._token.encode())):
             raise HTTPException(
                 401,
                 "The token is missing or wrong. Send it as `Authorization: Bearer TOKEN`.",

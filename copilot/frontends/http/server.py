@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlencode
 
 import uvicorn
 from fastapi import FastAPI
@@ -42,12 +43,15 @@ def serve(
         settings = copilot._settings
         if not settings.token and not is_loopback(settings.host):
             raise UsageError(
-                f"Anyone who reaches {settings.host or 'this machine'} could spend your model's key and read your "
-                "runs. Set FINCOPILOT_TOKEN (`openssl rand -hex 16` makes one), or leave --host out."
+                f"A server that others can reach at {settings.host or 'this machine'} needs a token of your own. "
+                "Set FINCOPILOT_TOKEN (`openssl rand -hex 16` makes one), or leave --host out."
             )
         app = create_app(copilot)
         with _listen(settings.host, settings.port) as listener, suppress(KeyboardInterrupt):
-            print(f"fincopilot is at {_address(listener)} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+            # A token that the user set outlives this server, and so must not end up in a log.
+            shown = not settings.token or sys.stderr.isatty()
+            link = _address(listener) + (f"?{urlencode({'token': app.state.token})}" if shown else "")
+            print(f"fincopilot is at {link} (Ctrl-C stops it)", file=sys.stderr, flush=True)
             Server(app).run([listener])
 
 

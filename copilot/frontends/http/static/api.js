@@ -4,11 +4,18 @@ import { byId } from "./dom.js";
 
 let asking = null;
 
+// The link that the server prints logs in. The token then leaves the address, so that the address can be passed on.
+const linked = new URLSearchParams(location.search).get("token");
+if (linked !== null) {
+  if (/^[!-~]+$/.test(linked)) sessionStorage.setItem("token", linked);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+
 function askForToken(wasWrong) {
   asking ??= new Promise((resolve) => {
     byId("login-hint").textContent = wasWrong
       ? "That token was not accepted. Try again."
-      : "Enter the token that it was started with. It is kept until you close this tab.";
+      : "Enter the token, or open the link that the server printed. It is kept until you close this tab.";
     byId("login").onclose = () => {
       if (byId("token").validity.valid) sessionStorage.setItem("token", byId("token").value.trim());
       byId("token").value = "";
