@@ -130,6 +130,12 @@ def test_the_targets_hold_on_the_projects_own_needs(index):
     assert mean(found["weak"]) >= 0.55  # of 28 needs, so one need is 3.6 points
 
 
+def test_the_short_phrases_of_a_worksheet_find_their_tools(index):
+    needs = retrieval.read_needs(retrieval.OWN_NEEDS.with_name("retrieval_phrases.jsonl"))
+    found = retrieval.measure(index, retrieval.ours(index), needs)
+    assert mean(found["in set"]) >= 0.95 and mean(found["size"]) <= 6
+
+
 def test_scores_are_the_same_under_an_embedder_that_finds_everything_alike(openbb, word_embedder):
     spread, alike = word_embedder("spread"), word_embedder("alike", shared=2.0)
     first, second = alike.embed_queries(["inflation", "sourdough"])
