@@ -100,8 +100,7 @@ class Quirk:
     reverse: str = ""  # a switch that does the opposite of what it says
     own_limit: bool = False  # `limit` is never sent: we fetch everything and keep the newest, or the largest
     own_dates: bool = False  # nor are the dates: we cut the rows
-    wants_a_date: bool = False  # `date` is the run's today unless given
-    wants_a_past_date: bool = False  # without a date it gives the latest day, which for a past today is the wrong one
+    wants_a_date: bool = False  # without a date it gives the latest day, which for a past today is the wrong one
     one_symbol: bool = False  # it takes several symbols, but passes over those that fail
     symbol_in_address: bool = False  # so recordings that never name the symbol need no worker to tell that they lack it
     whole_history: bool = False  # without a start date it gives all it has
@@ -155,7 +154,7 @@ QUIRKS = [
     Quirk("federal_reserve", "*.fred_qd", months=3),
     Quirk("famafrench", "*.country_portfolio_returns *.international_index_returns", own_dates=True),
     Quirk("jodi", "*", months=1),
-    Quirk("*", "fixedincome.government.yield_curve", wants_a_past_date=True),
+    Quirk("*", "fixedincome.government.yield_curve", wants_a_date=True),
     Quirk("*", "equity.calendar.earnings equity.calendar.splits", schedule=f"{_WHEN} numerator denominator *ratio"),
     Quirk("*", "economy.calendar", schedule="date country event category importance"),
     Quirk(

@@ -71,7 +71,7 @@ class Request:
         if not ahead and (as_of or not matches(tool.name, LOOKS_AHEAD)):
             notes += _clamp(arguments, today)
         start, end = _dates_as_taken(arguments, set() if quirk.own_dates else takes)
-        if "date" in takes and (quirk.wants_a_date or (as_of and quirk.wants_a_past_date)):
+        if as_of and "date" in takes and quirk.wants_a_date:
             arguments.setdefault("date", str(today - timedelta(days=max(0, today.weekday() - 4))))
         window = None
         if {"start_date", "end_date"} <= takes and not quirk.own_dates:
