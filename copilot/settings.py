@@ -24,8 +24,9 @@ PER_RUN = {
 }
 # Options that may differ when a run is resumed, since no finished result depends on them.
 FREE_OPTIONS = {"home", "verbose", "refresh", "force", "price", "max_cost", "max_tokens", "timeout"}
-# Those of the server and of batches. Two of them hold secrets, and none is stored with a run.
+# Those of the server, of batches and of this machine's dealings with vendors. None is stored with a run.
 SERVICE_OPTIONS = {
+    *("record", "contact"),
     *("host", "port", "token", "origins", "max_runs"),
     *("database_url", "concurrency", "model_rate", "vendor_rate"),
 }
@@ -50,6 +51,8 @@ class Settings(BaseSettings):
     embedder: str | None = None
 
     recordings: DirectoryPath | None = None
+    record: Path | None = None
+    contact: str | None = Field(None, repr=False)  # the email address that the SEC asks for
     sample: bool = False
     as_of: date | None = None
     refresh: bool = False
@@ -136,6 +139,8 @@ class Settings(BaseSettings):
     def _one_market(self) -> "Settings":
         if self.sample and self.recordings:
             raise ValueError("--sample and --recordings are different markets; choose one")
+        if self.sample and self.record:
+            raise ValueError("--record saves vendors' replies, and --sample asks no vendor; choose one")
         return self
 
     @classmethod

@@ -1,4 +1,4 @@
-"""What is set up, what is wrong, and the remedy. Nothing is built, downloaded or paid for."""
+"""What is set up, what is wrong, and the remedy. Unless it is `live`, nothing is built, downloaded or paid for."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Check:
     remedy: str = ""
 
 
-def examine(load_settings: Callable[[], Settings]) -> list[Check]:
+def examine(load_settings: Callable[[], Settings], live: bool = False) -> list[Check]:
     checks = [Check("fincopilot", "ok", f"{version('fincopilot')}, on Python {platform.python_version()}")]
     try:
         settings = load_settings()
@@ -46,7 +46,7 @@ def examine(load_settings: Callable[[], Settings]) -> list[Check]:
         remedy = f"Correct the flag, the FINCOPILOT_ variable, .env or {config_file()}."
         return [*checks, Check("Settings", "wrong", str(error), remedy)]
     parts = {"Settings": _files, "Home": _home, "OpenBB": _openbb, "Model": _model, "Privacy": _privacy}
-    for subject, part in parts.items():
+    for subject, part in (parts | {"SEC": _contact} | ({"Providers": _live} if live else {})).items():
         try:
             for check in part(settings):
                 checks.append(check)
@@ -120,6 +120,28 @@ def _keys(index: ToolIndex) -> Iterator[Check]:
             yield Check("Keys", "note", f"{name} has no key", f"To use it, set {missing} {WHERE_KEYS_GO}.")
         elif keys:
             yield Check("Keys", "ok", f"{name} has its key ({', '.join(sorted(keys))})")
+
+
+def _contact(settings: Settings) -> Iterator[Check]:
+    if not (settings.contact or settings.sample or settings.recordings):
+        remedy = "Set FINCOPILOT_CONTACT to your name and email address. It goes to sec.gov alone."
+        yield Check("SEC", "note", "not called, since it asks every program for a contact", remedy)
+
+
+def _live(settings: Settings) -> Iterator[Check]:
+    from tools_index.calls import Executor
+    from tools_index.calls.probe import probe, probes
+
+    if settings.sample:
+        raise CopilotError("--live calls the providers, and --sample uses none; choose one.")
+    index = ToolIndex.load(**settings.model_dump(include={"home", "embedder", "openbb_python", "tools", "providers"}))
+    with Executor(index, recordings=settings.recordings, refresh=True, contact=settings.contact) as executor:
+        outcomes = asyncio.run(probe(executor, probes(index, index)))
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, ToolError):
+            yield Check("Providers", "note" if outcome.kind == "missing_key" else "wrong", f"{name}: {outcome}")
+        else:
+            yield Check("Providers", "ok", f"{name} works: {outcome.tool} gave rows")
 
 
 def _model(settings: Settings) -> Iterator[Check]:

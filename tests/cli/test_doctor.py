@@ -33,3 +33,15 @@ def test_a_home_that_cannot_be_written_is_a_finding(tmp_path):
     (tmp_path / "file").touch()
     done = run("doctor", "--home", tmp_path / "file" / "home", "--model", "local:absent.gguf", "--json")
     assert "Set FINCOPILOT_HOME" in findings(done, "wrong")
+
+
+def test_live_says_which_providers_work(indexed_home, recordings):
+    done = run("doctor", "--live", "--recordings", recordings, "--providers", "ecb,tmx", "--json")
+    assert done.status == 1 and "ecb works" in findings(done, "ok") and "tmx: " in findings(done, "wrong")
+
+
+def test_a_found_env_file_cannot_choose_where_replies_are_recorded(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("FINCOPILOT_RECORD=elsewhere\n")
+    monkeypatch.chdir(tmp_path)
+    done = run("doctor", "--json")
+    assert "FINCOPILOT_RECORD. A .env file gives only keys" in done.out

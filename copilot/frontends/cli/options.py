@@ -28,6 +28,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str | None, str]]] = {
     "Market data": {
         "sample": (bool, None, "Use the bundled fictional market, and nothing else."),
         "recordings": (Path, "DIR", "Serve vendor requests from recorded responses."),
+        "record": (Path, "DIR", "Save vendors' replies, without keys, for --recordings to replay."),
         "as_of": (str, "DATE", "The run's today, as YYYY-MM-DD. Later rows are left out."),
         "refresh": (bool, None, "Fetch anew, whatever is cached."),
     },
@@ -76,7 +77,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str | None, str]]] = {
 GENERAL = tuple(OPTIONS["General"])
 INDEX = ("embedder", "openbb_python", *GENERAL)
 CATALOGUE = ("sample", "recordings", "tools", "providers", *INDEX)
-CALLS = ("as_of", "refresh", *CATALOGUE)
+CALLS = ("as_of", "refresh", "record", *CATALOGUE)
 BATCH, SERVER = tuple(OPTIONS["Batch"]), tuple(OPTIONS["Server"])
 RUN = tuple(name for group in OPTIONS.values() for name in group if name not in BATCH + SERVER)
 

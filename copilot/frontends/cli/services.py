@@ -1,7 +1,9 @@
 """`serve`, `mcp` and `doctor`."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from copilot.frontends.cli import output, stopping
 from copilot.frontends.cli.options import CATALOGUE, OPTIONS, RUN, SERVER, Json, settings_from, with_options
@@ -32,11 +34,15 @@ def mcp(**options: Any) -> None:
 
 
 @with_options(*OPTIONS["Models"], *CATALOGUE, "data", "docs", "private", "web", "max_cost", "price")
-def doctor(as_json: Json = False, **options: Any) -> int:
+def doctor(
+    live: Annotated[bool, typer.Option("--live", help="Also make one small call to each provider.")] = False,
+    as_json: Json = False,
+    **options: Any,
+) -> int:
     """Check the set-up, say what leaves this machine, and how to mend whatever is wrong."""
     from copilot.frontends.doctor import examine
 
-    checks = examine(lambda: settings_from(options))
+    checks = examine(lambda: settings_from(options), live=live)
     if as_json:
         output.print_json([asdict(check) for check in checks])
     else:
