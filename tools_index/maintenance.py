@@ -14,7 +14,7 @@ from typing import Any, Literal
 from tools_index import storage
 from tools_index.catalogue.installation import Installation
 from tools_index.embedding import Embedder, load_embedder
-from tools_index.home import home_folder
+from tools_index.home import close_home, home_folder
 from tools_index.keys import credentials
 from tools_index.progress import Notice, Progress, print_notice, progress_bars
 from tools_index.spec import ToolError
@@ -86,6 +86,7 @@ class IndexFile:
 
     def __init__(self, home: str | Path | None, embedder: str | Embedder | None, python: str | Path | None) -> None:
         self.home = home_folder(home)
+        close_home(self.home)
         self.embedder = load_embedder(embedder) if embedder is None or isinstance(embedder, str) else embedder
         self.installation = Installation.find(python)
         key = hashlib.sha256(f"{self.embedder.name}\n{self.installation.environment}".encode()).hexdigest()[:12]

@@ -11,6 +11,7 @@ from copilot.runs.files import Outputs
 from copilot.settings import load_settings
 from copilot.testing import instant_model
 from tests.support.command import QUESTION, run
+from tools_index import ToolIndex
 
 
 def mode(path):
@@ -111,6 +112,12 @@ def test_state_that_an_earlier_release_left_open_is_closed_by_any_command(home):
         folder.chmod(0o755)
     assert run("runs", "list").status == 0
     assert {mode(folder) for folder in folders} == {0o700}
+
+
+def test_the_tool_index_alone_closes_its_home_too(indexed_home):
+    indexed_home.chmod(0o755)
+    ToolIndex.load(home=indexed_home)
+    assert mode(indexed_home) == 0o700
 
 
 def test_a_new_home_is_closed_and_a_folder_that_all_users_share_stays_open(tmp_path):
