@@ -14,7 +14,7 @@ from typing import Any
 from copilot.models import schemas
 from copilot.models.dialect import Dialect, alternatives
 from copilot.models.exchange import Completion, Message, OnText, Request
-from copilot.models.faults import Fault, Place, diagnose
+from copilot.models.faults import ContextOverflow, Fault, Place, diagnose
 from copilot.models.mend import is_json
 from copilot.models.profiles import estimate_prompt, estimate_tokens
 
@@ -24,6 +24,7 @@ BACKOFF_SECONDS = (0.5, 1.5, 4.0, 10.0)
 RETRIES = {"busy": 4, "unreachable": 2}
 LONGEST_WAIT_SECONDS = 60
 MAX_WAYS = 12
+LEAST_REPLY_TOKENS = 200
 REASONING_TOKENS = 16_000
 DELIBERATE_ROLES = {"planner", "reviewer"}  # the others reason at low effort
 # What providers' chat models call the limit on a reply's length, and how they say that it was reached.
@@ -58,6 +59,8 @@ class Chat:
         dialect = self.dialect
         if request.schema in self._no_grammar:
             dialect = replace(dialect, one_line=False)
+        if dialect.cuts_at:
+            limit = min(limit, self._room(request, dialect.cuts_at))
         tried, refusals, waits = [dialect], [], 0
         while isinstance(outcome := await self._send(request, limit, dialect, on_draft), Fault):
             log.info("%s: %s: %s", self._name, outcome.kind, outcome.detail)
@@ -87,6 +90,17 @@ class Chat:
         if dialect != tried[0]:
             self.dialect = dialect
         return outcome
+
+    def _room(self, request: Request, context: int) -> int:
+        """For the reply. Without the start of its prompt a model would answer all the same, and wrongly."""
+        prompt = estimate_prompt(_messages(request, self.dialect))
+        if prompt + min(request.max_tokens, LEAST_REPLY_TOKENS) > context:
+            raise ContextOverflow(
+                f"A prompt of about {prompt:,} tokens does not fit the {context:,} that Ollama gives {self._name}, and "
+                "would be cut without a word. Start Ollama with OLLAMA_CONTEXT_LENGTH=16384, or use "
+                "--model ollama:NAME --context-tokens 16384."
+            )
+        return context - prompt
 
     async def _send(
         self, request: Request, limit: int, dialect: Dialect, on_draft: OnText | None
@@ -158,6 +172,8 @@ class Chat:
             body["grammar"] = schemas.one_line_grammar(schema)
         elif dialect.way == "schema":
             body["response_format"] = form
+        if dialect.no_effort:
+            body["reasoning_effort"] = "none"
         if dialect.thinking_switch:
             body["chat_template_kwargs"] = {"enable_thinking": False}
         return chat.bind(**options, extra_body=body)

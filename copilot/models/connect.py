@@ -39,6 +39,7 @@ PROVIDER_HOSTS = {
 PLAIN_HEADERS = re.compile(r"host|authorization|connection|user-agent|accept.*|content-.*|x-stainless-.*", re.I)
 # The longest wait for one reply. A model on a few cores takes minutes to read a long prompt.
 HOSTED_PATIENCE, LOCAL_PATIENCE, ENGINE_PATIENCE = 300.0, 600.0, 1_800.0
+OLLAMA_CONTEXT = 4_096  # its smallest default
 GRAMMAR = Dialect(strict=False, enforces=True, thinking_switch=True)
 
 
@@ -88,6 +89,10 @@ def server_model(name: str | None, url: str, settings: Settings) -> Model:
         price = prices.find_price(served.name) if choose_profile(served.name) is LARGE else prices.unknown
     else:
         price = prices.find_price(served.name, url=served.url)
+    if served.engine == "Ollama":  # through this API its context cannot be set, so what it reports is the most
+        known = filter(None, (served.context_tokens, settings.context_tokens))
+        served = replace(served, context_tokens=min(known, default=OLLAMA_CONTEXT))
+        settings = settings.model_copy(update={"context_tokens": None})
     profile = _profile(served.name, settings, served.parameters, served.context_tokens)
     backend = cached(_server_chat(served, key, place), served.name)
     return Model(served.name, profile, backend, local=local, price=price)
@@ -165,8 +170,18 @@ def object_model(chat: Any, settings: Settings, *, build: Any = None, provider: 
         chat = chat.model_copy(update={"max_tokens": None, "temperature": None})
     patience = LOCAL_PATIENCE if local else HOSTED_PATIENCE
     place = Place(redact(url or provider or type(chat).__name__))
-    backend = Chat(name, build or (lambda: chat), dialect, place, wire=wire, patience=patience)
     profile = _profile(name, settings, None, getattr(chat, "num_ctx", None) or known.get("max_input_tokens"))
+    changes: dict[str, Any] = {}
+    if "num_ctx" in type(chat).model_fields:  # Ollama's own API, where each request says how much context it wants
+        reasoning = getattr(chat, "reasoning", None)
+        changes = {"num_ctx": profile.context_tokens, "reasoning": thinks if reasoning is None else reasoning}
+        dialect = replace(dialect, cuts_at=profile.context_tokens, reasons=thinks or bool(reasoning))
+
+    def make() -> Any:
+        made = build() if build else chat
+        return made.model_copy(update=changes) if changes else made
+
+    backend = Chat(name, make, dialect, place, wire=wire, patience=patience)
     price = prices.free if provider == "ollama" and local else prices.find_price(name, provider=provider)
     return Model(name, profile, cached(backend, name), local=local, price=price)
 
@@ -191,6 +206,9 @@ def _profile(name: str, settings: Settings, parameters: float | None, context: i
 
 def _server_chat(served: Served, key: str | None, place: Place) -> Chat:
     dialect = replace(GRAMMAR, one_line=served.ours) if served.engine else Dialect()
+    if served.engine == "Ollama":
+        off = not reasons(served.name)  # a model that is made to reason cannot be stopped
+        dialect = replace(dialect, thinking_switch=False, no_effort=off, cuts_at=served.context_tokens)
     if reasons(served.name):
         dialect = replace(dialect, reasons=True, temperature=bool(served.engine))
     patience = ENGINE_PATIENCE if served.engine else LOCAL_PATIENCE if is_loopback(served.url) else HOSTED_PATIENCE

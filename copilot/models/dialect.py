@@ -21,6 +21,8 @@ class Dialect:
     reasons: bool = False
     effort: bool = False  # reasoning effort can be set
     thinking_switch: bool = False  # the chat template can turn thinking off
+    no_effort: bool = False  # thinking is turned off by a reasoning effort of "none"
+    cuts_at: int | None = None  # the context of a server that would drop part of a longer prompt without a word
     temperature: bool = True
     limit_name: str = "max_tokens"
     max_output: int | None = None
@@ -41,6 +43,7 @@ REMEDIES: list[tuple[str, dict[str, Any]]] = [
      {"limit_name": "max_completion_tokens"}),
     (r"max_completion_tokens", {"limit_name": "max_tokens"}),
     (r"reasoning.effort", {"effort": False}),
+    (r"reasoning|\bthink", {"no_effort": False}),
     (r"chat_template_kwargs", {"thinking_switch": False}),
     (r"stream_options", {"stream_usage": False}),
     (r"\bstream(ing)?\b", {"stream": False}),

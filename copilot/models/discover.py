@@ -12,11 +12,10 @@ from copilot.errors import ModelError, UsageError
 from copilot.models.embedded import TAG
 from copilot.models.faults import Fault, Place, redact
 
-TIMEOUT_SECONDS = 15
+TIMEOUT_SECONDS, LOADING_SECONDS = 15, 300
 # By `owned_by` in the list of models: servers that hold a reply to any JSON schema with a grammar.
 ENGINES = {"llamacpp": "llama.cpp", "vllm": "vLLM", "library": "Ollama"}
 CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
-OLLAMA_CONTEXT = 4_096  # its default, beyond which it drops the start of a prompt without a word
 NOT_FOR_CHAT = r"embed|rerank|whisper|tts|dall-e|moderation"
 HOSTED_ELSEWHERE = r"[:-]cloud$"  # Ollama lists these beside its own, and passes their prompts on
 MAX_TO_CHOOSE_FROM = 10
@@ -69,9 +68,10 @@ def discover(url: str, name: str | None, key: str | None, place: Place) -> Serve
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     with httpx2.Client(headers=headers, timeout=TIMEOUT_SECONDS, **client_options(url)) as client:
 
-        def ask(address: str, body: dict[str, str] | None = None) -> dict[str, Any]:
+        def ask(address: str, body: dict[str, str] | None = None, seconds: float = TIMEOUT_SECONDS) -> dict[str, Any]:
             with suppress(httpx2.HTTPError, ValueError):
-                return _mapping(client.request("POST" if body else "GET", address, json=body).raise_for_status().json())
+                reply = client.request("POST" if body else "GET", address, json=body, timeout=seconds)
+                return _mapping(reply.raise_for_status().json())
             return {}
 
         # People often leave out the /v1.
@@ -99,13 +99,17 @@ def discover(url: str, name: str | None, key: str | None, place: Place) -> Serve
         elif engine == "Ollama":
             shown = ask(f"{root}/api/show", {"model": name})
             parameters = _mapping(shown.get("model_info")).get("general.parameter_count")
-            running = [
-                model for model in ask(f"{root}/api/ps").get("models") or () if model.get("name") == entry.get("id")
-            ]
             configured = re.search(r"num_ctx\s+(\d+)", str(shown.get("parameters")))
-            context = running[0].get("context_length") if running else configured and int(configured[1])
-            context = context or OLLAMA_CONTEXT
+            # The context depends on the server's settings and memory, and shows only once the model is loaded.
+            if not (context := _running_context(ask(f"{root}/api/ps"), entry)):
+                ask(f"{root}/api/generate", {"model": name}, LOADING_SECONDS)  # with no prompt, this only loads it
+                context = _running_context(ask(f"{root}/api/ps"), entry) or (configured and int(configured[1]))
     return Served(url, name, engine, _count(parameters), _count(context), ours=first.get("tags") == [TAG])
+
+
+def _running_context(processes: dict[str, Any], entry: dict[str, Any]) -> Any:
+    running = map(_mapping, processes.get("models") or ())
+    return next((model.get("context_length") for model in running if model.get("name") == entry.get("id")), None)
 
 
 def _listed(response: Any) -> dict[str, dict[str, Any]]:

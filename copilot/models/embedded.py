@@ -22,10 +22,10 @@ class Embedded:
         self.key = secrets.token_hex(16)  # other users and web pages can reach loopback too
         self.states: Path | None = None
         # -P: a folder named like a package in the working directory must not be imported.
-        command = [sys.executable, "-P", "-m", "copilot.models.server", "--child", f"local:{source}"]
+        command = [sys.executable, "-P", "-m", "copilot.models.server", "--child", str(os.getpid()), f"local:{source}"]
         self._process = subprocess.Popen(
             command + (["--context-tokens", str(context_tokens)] if context_tokens else []),
-            stdin=subprocess.PIPE,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             env={**os.environ, SERVER_KEY: self.key},
             start_new_session=True,  # Ctrl-C in a chat or a notebook ends the question, not the model
@@ -56,5 +56,3 @@ class Embedded:
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
-        if self._process.stdin:
-            self._process.stdin.close()

@@ -17,6 +17,8 @@ class ContextOverflow(ModelError):
 
 # The first row that matches decides: by HTTP status, or by words in the error's classes and text.
 KINDS: list[tuple[Kind, tuple[int, ...], str]] = [
+    # Gemini words every limit as a spent quota. Only the limit's id, or a wait with no daily limit, tells them apart.
+    ("busy", (), r"(?s)\A(?!.*(PerDay|per_day|limit: 0\b))(?=.*quota).*(PerMinute|per.minute|retry in [\d.]+m?s)"),
     ("quota", (402,), r"insufficient_quota|exceeded your current quota|credit balance|billing_hard_limit"),
     ("key", (401,), r"AuthenticationError|invalid.api.key|api.key not valid|incorrect api key"),
     ("busy", (429,), r"RateLimitError"),
@@ -72,15 +74,19 @@ def diagnose(error: Exception) -> Fault:
     causes: list[BaseException] = [error]
     while causes[-1].__cause__ and len(causes) < 5:
         causes.append(causes[-1].__cause__)
-    evidence = " ".join([*(kind.__name__ for cause in causes for kind in type(cause).__mro__), str(error)])
+    body = getattr(error, "body", None)
+    if isinstance(body, list) and body and isinstance(body[0], dict):  # as Gemini wraps its errors
+        body = body[0].get("error")
+    # A limit's id is in the details, which the error's text may leave out.
+    text = f"{error} {body.get('message', '')} {body.get('details', '')}" if isinstance(body, dict) else str(error)
+    evidence = " ".join([*(kind.__name__ for cause in causes for kind in type(cause).__mro__), text[:20_000]])
     matches = (kind for kind, codes, words in KINDS if status in codes or re.search(words, evidence, re.IGNORECASE))
 
-    body = getattr(error, "body", None)
     detail = str(error) or type(error).__name__
     if isinstance(body, dict) and body.get("message"):
         detail, parameter = str(body["message"]), str(body.get("param") or "")
         detail += "" if parameter in detail else f" ({parameter})"
-    return Fault(next(matches, "broken"), redact(detail), status, _retry_after(response))
+    return Fault(next(matches, "broken"), redact(detail), status, _retry_after(response, text))
 
 
 def redact(text: str) -> str:
@@ -92,9 +98,10 @@ def redact(text: str) -> str:
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 
-def _retry_after(response: object) -> float | None:
+def _retry_after(response: object, text: str) -> float | None:
     headers = getattr(response, "headers", None) or {}
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.0, float(headers[name]) / per_second)
-    return None
+    # Gemini sends no header. It names the wait in its message, and in whole seconds in the error's details.
+    return max(map(float, re.findall(r"(?:retry in |retryDelay\W+)(\d+(?:\.\d+)?)s", text)), default=None)

@@ -14,7 +14,9 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from copilot.models.embedded import SERVER_KEY, TAG
 
 CONTEXT_TOKENS = 16_384  # newer models allow far more, at gigabytes of memory that our prompts never use
 PROMPT_CACHE_MIB = 2048
+WATCH_SECONDS = 0.25
 
 
 def serve(file: Path, *, key: str, port: int, context_tokens: int | None, cache_mib: int, states: Path | None) -> Any:
@@ -62,12 +65,14 @@ def _trained_context(file: Path) -> int:
     return int.from_bytes(rest[:4], "little") if found else CONTEXT_TOKENS
 
 
-def _end_with_parent() -> None:
+def _end_with(parent: int) -> None:
+    """By looking, not by reading a pipe: on Windows a read of stdin that waits holds up other threads' imports."""
     import psutil
 
-    # The parent holds our stdin open, and the system closes it however the parent dies.
-    while os.read(0, 1024):
-        pass
+    with suppress(psutil.NoSuchProcess):
+        watched = psutil.Process(parent)
+        while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
     psutil.Process().kill()
 
 
@@ -111,12 +116,12 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=0, help="by default, any free one")
     parser.add_argument("--context-tokens", type=int)
     parser.add_argument("--cache-mib", type=int, default=PROMPT_CACHE_MIB, help="memory for prompts already read")
-    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--child", type=int, help=argparse.SUPPRESS)  # of the process with this id
     options = parser.parse_args()
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if options.child:
-        threading.Thread(target=_end_with_parent, daemon=True).start()
+        threading.Thread(target=_end_with, args=[options.child], daemon=True).start()
     out = os.fdopen(os.dup(1 if options.child else 2), "w")
 
     def report(**news: str) -> None:

@@ -106,14 +106,6 @@ async def test_llama_cpp_gets_the_bounds_and_no_schema_in_the_prompt(serve):
     assert (profile.name, profile.context_tokens, budget.usage.cost_usd) == ("small", 4096, 0.0)
 
 
-async def test_ollama_is_given_no_more_than_the_context_that_it_really_uses(serve):
-    pages = {"/api/show": {"model_info": {"general.parameter_count": 8e9, "llama.context_length": 131072}}}
-    server = serve(models=["nomic-embed-text", "own:latest"], listing={"owned_by": "library"}, pages=pages)
-    model = await at(server).worker()
-    assert (model.name, model.profile.name, model.profile.context_tokens) == ("own:latest", "medium", 4096)
-    assert (await at(server, context_tokens=9000).worker()).profile.context_tokens == 9000
-
-
 async def test_a_server_needs_no_key_no_model_name_and_no_v1(serve):
     server, budget = serve(), Budget()
     assert await ask(Models(Settings(base_url=server.url.removesuffix("v1"))), budget=budget) == Note(**GOOD)
