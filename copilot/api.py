@@ -10,7 +10,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from copilot import engine
+from copilot import engine, privacy
 from copilot.agents.memory import Memory
 from copilot.agents.services import Gate, Services
 from copilot.answer import Answer, Workflow
@@ -112,9 +112,12 @@ class Chat:
     def __init__(self, copilot: Copilot) -> None:
         self._copilot = copilot
         self._memory = Memory()
+        self._follows: dict[str, Any] | None = None
 
     async def stream(self, question: str, **options: Any) -> AsyncGenerator[Event]:
         job = self._copilot._job("ask", question, options)
+        job.settings = await privacy.admit(job.settings, self._copilot._services.models, self._follows)
+        self._follows = dict(job.settings)
         job.context["memory"] = self._memory
         async with aclosing(engine.stream(self._copilot._services, job)) as events:
             async for event in events:

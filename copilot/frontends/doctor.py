@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import platform
+import shlex
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -65,7 +66,8 @@ def _files(settings: Settings) -> Iterator[Check]:
     secret_files += [str(config)] if configured()["token"] or configured()["database_url"] else []
     for file in map(Path, secret_files):
         if os.name == "posix" and all(place.stat().st_mode & 0o045 for place in (file, *file.absolute().parents)):
-            yield Check("Settings", "note", f"other users can read the secrets in {file}", f"Run `chmod 600 {file}`.")
+            remedy = f"Run `chmod 600 {shlex.quote(str(file))}`."
+            yield Check("Settings", "note", f"other users can read the secrets in {file}", remedy)
 
 
 def _home(settings: Settings) -> Iterator[Check]:

@@ -75,6 +75,14 @@ async def test_privacy_passes_down_a_whole_conversation(openai, holdings, indexe
     assert not (await privacy.admit(Settings(), Models(Settings()), follows={"data": [], "docs": None})).private
 
 
+def test_a_chat_stays_private_after_the_file_is_left_out(holdings, indexed_home):
+    with Copilot(model=instant_model(), sample=True) as copilot:
+        chat = copilot.chat()
+        answers = [chat.ask(QUESTION, data=data) for data in (None, [holdings], None, None)]
+    stored = [Store(indexed_home).load(answer.run_id).started.options for answer in answers]
+    assert list(map(privacy.is_private, stored)) == [False, True, True, True]
+
+
 @pytest.mark.parametrize("web", [None, True])
 def test_research_over_notes_searches_the_web_only_when_asked(web, notes, indexed_home, tmp_path, monkeypatch):
     (empty := tmp_path / "recordings").mkdir()
