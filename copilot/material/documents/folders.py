@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -36,7 +36,39 @@ class Folder(NamedTuple):
     unread: dict[str, str]  # file name -> what was not read, as it follows the name: "is scanned: …"
 
 
-def read_folder(given: str | Path, *, home: Path, notice: Notice, progress: Progress) -> Folder:
+def read_folders(places: Sequence[str | Path], *, home: Path, notice: Notice, progress: Progress) -> Folder:
+    sources: dict[str, Source] = {}
+    skipped: dict[str, str] = {}
+    caveats: dict[str, str] = {}
+    for place in places:
+        records, found, unlisted = _read_folder(place, home, notice, progress)
+        # A file that should have been readable matters more than a picture beside it.
+        skipped = {record.name: record.problem for record in records if record.problem} | skipped | unlisted
+        caveats |= {record.name: record.caveat for record in records if record.caveat}
+        folder = Path(place).expanduser().resolve()
+        for source in found:  # two files of one name are told apart by their folders
+            name = source.name
+            for part in reversed((folder if folder.is_dir() else folder.parent).parts):
+                name = f"{_printable(part)}/{name}" if name in sources else name
+            sources[name] = source._replace(name=name)
+    problems = [f"{name} {cause}." for name, cause in list(skipped.items())[:NAMED]]
+    problems += [f"{len(skipped) - NAMED:,} more files."] if len(skipped) > NAMED else []
+    if places and not sources:
+        raise UsageError(" ".join([f"{' and '.join(map(str, places))} holds no readable {KINDS} file.", *problems]))
+    for name, caveat in list(caveats.items())[:NAMED]:
+        notice(f"{name} {caveat}.")
+    for problem in problems:
+        notice(f"Skipped: {problem}")
+    return Folder(list(sources.values()), caveats | skipped)
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _read_folder(
+    given: str | Path, home: Path, notice: Notice, progress: Progress
+) -> tuple[list[FileRecord], list[Source], dict[str, str]]:
     root = Path(given).expanduser().resolve()
     if not root.exists():
         raise UsageError(f"The document or folder {given} does not exist. Check the path given to --docs.")
@@ -64,19 +96,7 @@ def read_folder(given: str | Path, *, home: Path, notice: Notice, progress: Prog
             f"The index of the documents cannot be written in {path.parent} ({error}). "
             "Free some space there, or set FINCOPILOT_HOME to another folder."
         ) from error
-
-    # A file that should have been readable matters more than a picture beside it.
-    skipped = {record.name: record.problem for record in records if record.problem} | dict(sorted(skipped.items()))
-    problems = [f"{name} {cause}." for name, cause in list(skipped.items())[:NAMED]]
-    problems += [f"{len(skipped) - NAMED:,} more files."] if len(skipped) > NAMED else []
-    if not sources:
-        raise UsageError(" ".join([f"{given} holds no readable {KINDS} file.", *problems]))
-    caveats = {record.name: record.caveat for record in records if record.caveat}
-    for name, caveat in list(caveats.items())[:NAMED]:
-        notice(f"{name} {caveat}.")
-    for problem in problems:
-        notice(f"Skipped: {problem}")
-    return Folder(sources, caveats | skipped)
+    return records, sources, dict(sorted(skipped.items()))
 
 
 def _list(root: Path) -> tuple[dict[str, Path], dict[str, str]]:
@@ -86,7 +106,7 @@ def _list(root: Path) -> tuple[dict[str, Path], dict[str, str]]:
     base = root if root.is_dir() else root.parent
 
     def name_of(path: Path) -> str:
-        return os.fsencode(path.relative_to(base).as_posix()).decode(errors="backslashreplace")
+        return _printable(path.relative_to(base).as_posix())
 
     def refused(error: OSError) -> None:
         skipped[name_of(Path(error.filename))] = f"cannot be opened ({error.strerror})"

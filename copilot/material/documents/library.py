@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from copilot.errors import UsageError
 from copilot.material.documents.figures import Figure, figures, render
-from copilot.material.documents.folders import Notice, Progress, Source, read_folder
+from copilot.material.documents.folders import Notice, Progress, Source, read_folders
 from copilot.material.documents.parts import Passage
 from copilot.material.documents.readers import read_text
 from copilot.material.documents.search import Search
@@ -75,9 +75,8 @@ class Library:
         progress: Progress = lambda done, total: None,
     ) -> Library:
         """Files and folders. What is new or changed in them is read."""
-        folders = [read_folder(path, home=Path(home), notice=notice, progress=progress) for path in paths]
-        unread = {name: cause for folder in folders for name, cause in folder.unread.items()}
-        return cls((source for folder in folders for source in folder.sources), embedder, unread)
+        sources, unread = read_folders(paths, home=Path(home), notice=notice, progress=progress)
+        return cls(sources, embedder, unread)
 
     @cached_property
     def _search(self) -> Search:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from copilot.material.documents.parts import Passage
@@ -19,6 +20,7 @@ CANDIDATES = 32  # embedding them is nearly the whole cost of a search
 SECOND_SEARCH = 160
 COVER_CHARACTERS = 1500  # a filing's first page names its company, form and period
 LIKELY = 0.9  # of the best cover's share of the query's words
+NAME_WEIGHT = 5  # a cover also holds many words by chance
 STATEMENT_DOCUMENTS = 2
 OTHER_DOCUMENT = 0.5  # what is left of the word score of a passage whose cover has nothing of the query
 
@@ -64,15 +66,15 @@ class Search:
         """The main statements in which the query's terms stand, from the documents that it most likely means."""
         likely = self._likely(query)
         places = [place for place in (-likely).argsort(kind="stable") if likely[place] >= LIKELY]
-        found = []
-        for kind in expand(query).statements:
-            tables = filter(None, (main_statement(self._documents[place], kind) for place in places))
-            found += [part for _, parts in zip(range(STATEMENT_DOCUMENTS), tables, strict=False) for part in parts]
-        return found
+        kinds = expand(query).statements
+        each = ([p for kind in kinds for p in main_statement(self._documents[place], kind)] for place in places)
+        return [passage for found in islice(filter(None, each), STATEMENT_DOCUMENTS) for passage in found]
 
     def _likely(self, query: str) -> np.ndarray:
         """For each document, from 0 to 1: how much of the query its name and cover hold, beside the best."""
-        held = 2 * self._names.coverage(query) + self._covers.coverage(query)
+        words = re.findall(r"[^\W_]+", query.lower())
+        run_together = {first: [first + second] for first, second in pairwise(words)}  # as in a file's name
+        held = NAME_WEIGHT * self._names.coverage(query, run_together) + self._covers.coverage(query)
         return held / held.max() if held.any() else held + 1
 
     def _openings_first(self, rows: list[int]) -> list[int]:

@@ -81,4 +81,5 @@ class DocumentStore:
 
 
 def _table(fields: dict) -> Table:
-    return Table(**fields | {"rows": [Row(*row) for row in fields["rows"]]})
+    fields["rows"] = [Row(*row) for row in fields["rows"]]
+    return Table(**fields)
