@@ -137,7 +137,9 @@ def _summary(folder: Path) -> RunSummary | None:
         with closing(open_to_read(folder)) as database:
             row = database.execute("SELECT started, status FROM run").fetchone()
         if row is None:
-            return None
+            if in_use(folder):
+                return None  # it is just beginning
+            raise ValueError("its database is empty")
         started = RunStarted.model_validate_json(row[0])
         return RunSummary(
             run_id=folder.name,

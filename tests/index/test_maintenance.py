@@ -1,10 +1,15 @@
 import json
 import pickletools
+import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import psutil
 import pytest
 
+from tests.support.command import is_gone, until
 from tools_index import ToolError, build_index, index_status, maintenance, storage, update_index
 
 
@@ -81,6 +86,19 @@ def test_the_draft_of_a_killed_build_is_never_read(openbb):
     file.with_suffix(".part").write_bytes(b"PK half an index")
     assert "economy.cpi" in openbb.load()
     assert not file.with_suffix(".part").exists()
+
+
+def test_the_reader_of_openbb_ends_when_its_parent_is_killed(tmp_path):
+    (tmp_path / "scan.py").write_text("import pathlib, time; pathlib.Path('begun').touch(); time.sleep(600)")
+    code = (
+        "import sys, pathlib; from tools_index.catalogue import installation as i;"
+        "i._SCAN = pathlib.Path(sys.argv[1]); i.Installation(None, []).scan(lambda *_: None)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path / "scan.py"]) as parent:
+        until(Path("begun").exists, 60)
+        (reader,) = psutil.Process(parent.pid).children()
+        parent.kill()
+    until(lambda: is_gone(reader), 30)
 
 
 def test_the_index_names_its_format_and_embedder_and_holds_no_pickle(openbb):

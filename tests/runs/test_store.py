@@ -253,6 +253,11 @@ def test_a_newer_format_is_refused_and_a_damaged_run_hides_no_other(home):
     assert [run.status for run in store.list()] == ["answered", "unreadable", "unreadable"]
 
 
+def test_a_run_whose_database_is_empty_is_listed_as_unreadable(home):
+    (finished(home, "emptied").folder / "run.db").write_bytes(b"")
+    assert [(run.status, run.question) for run in Store(home).list()] == [("unreadable", "its database is empty")]
+
+
 def test_an_older_format_is_migrated_to_read_and_only_rewritten_to_resume(home, monkeypatch):
     saved = finished(home, "old")
     before = (saved.folder / "run.db").read_bytes()

@@ -17,6 +17,7 @@ from tools_index.catalogue.fingerprint import fingerprint
 from tools_index.spec import ToolError
 
 _HERE = Path(__file__).parent
+_SCAN = _HERE / "scan.py"
 _SCAN_SECONDS = 900
 _HINT = "Point --openbb-python at the python of an environment that has OpenBB."
 
@@ -56,8 +57,8 @@ class Installation:
             result, loaded, errors = (Path(folder, name) for name in ("routes.json", "loaded", "errors"))
             with loaded.open("wb") as stdout, errors.open("wb") as stderr:
                 child = subprocess.Popen(
-                    [self.python or sys.executable, _HERE / "scan.py", result],
-                    stdin=subprocess.DEVNULL,
+                    [self.python or sys.executable, _HERE / "tether.py", _SCAN, result],
+                    stdin=subprocess.PIPE,
                     stdout=stdout,
                     stderr=stderr,
                     env=child_environment() if self.python else None,
@@ -70,7 +71,7 @@ class Installation:
                 finished = child.poll() is not None
             finally:
                 child.kill()
-                child.wait()
+                child.communicate()
             if child.returncode or not result.exists():
                 lines = errors.read_text(errors="replace").strip().splitlines() or [f"exit status {child.returncode}"]
                 cause = lines[-1] if finished else f"it took over {_SCAN_SECONDS} seconds"
