@@ -88,6 +88,8 @@ def test_a_bad_row_is_named_and_the_others_are_kept():
         ("q.csv", "id\n1\n2\n", "--column"),
         ("q.csv", "ticker\nNA\n", "is a watchlist"),
         ("q.xlsx", "no workbook", "damaged"),
+        ("q.json", "[" * 100_000, "q.json is nested too deeply"),
+        ("q.jsonl", '"Why?"\n' + '{"a":' * 100_000, "q.jsonl is nested too deeply"),
     ],
     ids=lambda value: repr(value)[:20],
 )

@@ -22,19 +22,19 @@ def ledger(request, tmp_path_factory):
         with database.connected(database.parse_url(f"sqlite:///{tmp_path_factory.mktemp('db')}/ledger")) as engine:
             yield Ledger(engine)
     else:
-        with postgres_server() as url, database.connected(database.parse_url(url)) as engine:
+        with postgres_server() as server, database.connected(database.parse_url(server.url)) as engine:
             yield Ledger(engine)
 
 
 def terms_of(**given):
-    nothing = dict.fromkeys(["max_tokens", "timeout", "model_rate", "vendor_rate"])
+    nothing = dict.fromkeys(["timeout", "model_rate", "vendor_rate"]) | {"max_tokens": 10**9}
     plain = {"batch": secrets.token_hex(4), "submitter": "s", "submitted": 0, "workflow": "ask", "max_cost": 100}
     return Terms(**nothing | plain | {"arguments": {}, "options": {}} | given)
 
 
 def two_workers(ledger, **given):
     terms = terms_of(**given)
-    ledger.open(terms.batch)
+    ledger.open(terms.batch, "")
     return terms.batch, [SharedBudget(ledger, terms, name) for name in ("one", "two")]
 
 
@@ -89,7 +89,8 @@ def test_one_vendor_never_waits_for_another(ledger):
 
 
 def test_a_worker_keeps_its_own_model_but_the_submitter_s_day_and_budget():
-    terms = terms_of(options={"model": "openai:theirs", "planner_model": "openai:too", "as_of": "2024-05-01"})
+    cap = {"max_cost": 100}
+    terms = terms_of(options={"model": "openai:theirs", "planner_model": "openai:too", "as_of": "2024-05-01"} | cap)
     own = load_settings(base_url="http://127.0.0.1:1/v1", as_of="2020-01-01", max_cost=1)
     options = terms.options_on(own)
     assert (options["base_url"], options["as_of"], options["max_cost"]) == (own.base_url, "2024-05-01", 100)

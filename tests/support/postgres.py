@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -24,7 +25,7 @@ def _binaries():
 
 @contextmanager
 def postgres_server():
-    """Gives the URL of an empty database."""
+    """Gives the `url` of an empty database, and `stopped`, a block during which the server is down."""
     binaries = _binaries()
     # Not pytest's folder, which only its owner may enter: PostgreSQL refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
@@ -47,7 +48,16 @@ def postgres_server():
             port = probe.getsockname()[1]
         settings = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
         run("pg_ctl", "-o", settings, "-l", "log", "--wait", "start")
+
+        @contextmanager
+        def stopped():
+            run("pg_ctl", "-m", "fast", "--wait", "stop")
+            try:
+                yield
+            finally:
+                run("pg_ctl", "-o", settings, "-l", "log", "--wait", "start")
+
         try:
-            yield f"postgresql://analyst:{PASSWORD}@127.0.0.1:{port}/postgres"
+            yield SimpleNamespace(url=f"postgresql://analyst:{PASSWORD}@127.0.0.1:{port}/postgres", stopped=stopped)
         finally:
             run("pg_ctl", "-m", "immediate", "--wait", "stop")

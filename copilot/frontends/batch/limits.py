@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import secrets
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -48,6 +49,15 @@ class SharedBudget(Budget):
             await asyncio.sleep(turn)
         yield
 
+    @property
+    def refusal(self) -> str:
+        """Why no further call is allowed, if none is."""
+        try:
+            self.check()
+        except BudgetSpent as error:
+            return str(error)
+        return ""
+
     def close(self) -> None:
         self._thread.shutdown(wait=False)
 
@@ -58,7 +68,7 @@ class SharedBudget(Budget):
         if spent is None:
             self._refusal = "The batch has ended."
         elif not (spent + need).within(*caps):
-            of_tokens = (spent + need).within(None, terms.max_cost)
+            of_tokens = (spent + need).within(math.inf, terms.max_cost)
             cap, flag = (f"{terms.max_tokens:,} tokens", "tokens") if of_tokens else (f"${terms.max_cost:g}", "cost")
             self._refusal = f"The budget of {cap} allows no further model call. Raise it with --max-{flag}."
         else:

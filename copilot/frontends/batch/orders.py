@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from copilot.engine import checked_question, shaping_options
 from copilot.errors import UsageError
@@ -21,7 +21,7 @@ PLACEHOLDER = re.compile(r"\{(?:company|ticker|symbol|)\}", re.IGNORECASE)
 _UNSEEN = re.compile(r"\x1b\[[0-9;]*m|\0")  # colour codes and padding, from a file that a program wrote
 MODELS = {"model", "planner_model", "base_url", "context_tokens", "profile"}
 # Where a worker has its own of these, they take the place of the submitter's.
-OF_THE_MACHINE = {*MODELS, "embedder", "recordings", "openbb_python", "data", "docs", "home", "verbose"}
+OF_THE_MACHINE = {*MODELS, "embedder", "recordings", "openbb_python", "data", "docs", "home", "verbose", "price"}
 
 
 class Terms(BaseModel):
@@ -34,24 +34,35 @@ class Terms(BaseModel):
     arguments: dict[str, Any]
     options: dict[str, Any]
     max_cost: float
-    max_tokens: int | None
+    max_tokens: int
     timeout: float | None
     model_rate: float | None
     vendor_rate: float | None
 
     def options_on(self, worker: Settings) -> dict[str, Any]:
-        own = worker.model_dump(exclude_unset=True, exclude={"timeout", "max_tokens"})
-        sent = {name: value for name, value in self.options.items() if not (name in MODELS and MODELS & own.keys())}
+        own = worker.model_dump(exclude_unset=True, exclude={"timeout", "max_tokens", "max_cost"})
+        displaced = {*MODELS, "price"} if MODELS & own.keys() else set()
+        sent = {name: value for name, value in self.options.items() if name not in displaced}
         local = {name: value for name, value in own.items() if name in OF_THE_MACHINE}
-        caps = {"max_cost": self.max_cost, "max_tokens": self.max_tokens, "timeout": self.timeout}
-        return own | sent | local | caps
+        # A cap on dollars is among the options if the user chose it, since only then does it need a known price.
+        return own | sent | local | {"max_tokens": self.max_tokens, "timeout": self.timeout}
 
 
 class Result(BaseModel):
     record: dict[str, Any]  # the answer, as the output has it
-    settled: bool = True  # otherwise an error or the budget got in the way, and it is worth asking again
+    settled: bool = True  # otherwise the budget, the model or a worker got in the way, and it is worth asking again
+    spent: str = ""  # where the batch's budget has run out, which cap
     run: str = ""  # the packed run, in base64, from another machine
     report: str = ""  # a report's folder as a ZIP file, in base64
+
+    @field_validator("record")
+    @classmethod
+    def _whole(cls, record: dict[str, Any]) -> dict[str, Any]:
+        shape = no_answer("")
+        wrong = [name for name in shape if name != "error" and not isinstance(record.get(name), type(shape[name]))]
+        if wrong or not shape["usage"].keys() <= record["usage"].keys():
+            raise ValueError(f"it lacks its {next(iter(wrong), 'usage')}")
+        return record
 
     @classmethod
     def failed(cls, cause: str, *, settled: bool = False) -> Result:
@@ -64,6 +75,9 @@ class Row(BaseModel):
     company: str
     question: str
     fault: str = ""
+
+    def workflow(self, batch: str) -> str:
+        return f"{batch}-{self.row}"
 
     @property
     def folder(self) -> str:
@@ -93,6 +107,4 @@ def options_to_send(settings: Settings) -> dict[str, Any]:
     chosen = {name: value for name, value in shaping_options(settings).items() if name in settings.model_fields_set}
     for name in chosen.keys() & {"recordings", "openbb_python"}:
         chosen[name] = str(Path(chosen[name]).absolute())
-    if settings.data:
-        chosen["data"] = [str(path.absolute()) for path in settings.data]
     return chosen

@@ -47,6 +47,8 @@ def read_entries(path: Path, *, companies: bool, column: str | None = None) -> l
             raise Unreadable(f"has more than {MAX_ROWS:,} rows, which is the limit. Split it")
     except Unreadable as error:
         raise UsageError(f"{path} {error}.") from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply. Write a flat list, or one object on each line.") from None
     return entries
 
 

@@ -58,7 +58,7 @@ FORMATS: dict[str, Callable[[list[Record]], bytes]] = {"jsonl": jsonl, "csv": cs
 
 def _table(records: list[Record]) -> list[list[Any]]:
     rows = [_flat(record) for record in records]
-    unused = {name for name in ("id", "company", "report") if not any(row[name] for row in rows)}
+    unused = {name for name in ("id", "company", "report", "kept") if not any(row[name] for row in rows)}
     names = [name for name in rows[0] if name not in unused]
     return [names, *([_without_controls(row[name]) for name in names] for row in rows)]
 
@@ -72,6 +72,7 @@ def _flat(record: Record) -> Record:
         "traced": traced,
         "untraced": len(record["figures"]) - traced,
         "report": record["report"],
+        "kept": "yes" if record.get("kept") else "",
         "run_id": record["run_id"],
         **{name: "unknown" if value is None else value for name, value in record["usage"].items()},
     }

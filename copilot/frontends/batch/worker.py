@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import base64
 import logging
+import os
 import secrets
 import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -21,25 +22,31 @@ from dbos import DBOS, WorkflowSerializationFormat
 
 from copilot.answer import Answer
 from copilot.api import Copilot
-from copilot.errors import BudgetSpent, CopilotError
+from copilot.errors import CopilotError
 from copilot.frontends.batch import database
 from copilot.frontends.batch.ledger import Ledger
 from copilot.frontends.batch.limits import SharedBudget
 from copilot.frontends.batch.orders import Result, Terms
 from copilot.frontends.records import answer_json
+from copilot.models.embedded import SERVER_KEY
 from copilot.runs.store import Store
 from copilot.settings import Settings
 
+PREFIX = "worker-"  # of the name of one that serves every batch
 BEAT_SECONDS = 2.0
 IDLE_SECONDS = 120.0  # after which a batch's model and provider processes are let go
-MOST_TRIES = 4  # of a row whose workers keep dying, since the row itself may be what kills them
 RECORDED = ("run_id", "status", "answer", "subtasks", "figures", "gaps", "usage", "sources", "error")
 
 log = logging.getLogger(__name__)
 
 
-@DBOS.workflow(name="row", max_recovery_attempts=MOST_TRIES, serialization_type=WorkflowSerializationFormat.PORTABLE)
+@DBOS.workflow(name="row", serialization_type=WorkflowSerializationFormat.PORTABLE)
 async def answer_row(terms: dict[str, Any], question: str) -> dict[str, Any]:
+    return await _answer_row(terms, question)
+
+
+@DBOS.step(preemptible=True)  # so that cancelling a row stops the work on it, on whichever machine
+async def _answer_row(terms: dict[str, Any], question: str) -> dict[str, Any]:
     return (await Worker.of_this_process.answer(Terms(**terms), question)).model_dump()
 
 
@@ -61,16 +68,22 @@ class Worker:
     of_this_process: ClassVar[Worker]  # DBOS calls a plain function, and runs once in a process
 
     def __init__(self, name: str, ledger: Ledger, settings: Settings, say: Callable[[str], None]) -> None:
-        self._name, self._ledger, self._settings, self._say = name, ledger, settings, say
+        self.name, self._ledger, self._settings, self._say = name, ledger, settings, say
         self._desks: dict[str, _Desk] = {}
         self._lock = threading.Lock()
         self._leaving = threading.Event()
-        self._slots = asyncio.Semaphore(settings.concurrency) if settings.concurrency else nullcontext()
+        self._in_touch_since = self._last_beat = time.monotonic()
+
+    @property
+    def seconds_in_touch(self) -> float:
+        """For how long the database has been reached without a break."""
+        now = time.monotonic()
+        return now - self._in_touch_since if now - self._last_beat < 3 * BEAT_SECONDS else 0.0
 
     @contextmanager
     def on_duty(self) -> Iterator[None]:
         Worker.of_this_process = self
-        self._ledger.beat(self._name)
+        self._ledger.beat(self.name)
         pulse = threading.Thread(target=self._beat, daemon=True)
         pulse.start()
         try:
@@ -79,29 +92,29 @@ class Worker:
             self._leaving.set()
             pulse.join(BEAT_SECONDS)
             self._close_desks(lambda desk: True)
-            with suppress(sa.exc.SQLAlchemyError):
-                self._ledger.sign_off(self._name)
+            database.briefly(lambda: self._ledger.sign_off(self.name))
 
     async def answer(self, terms: Terms, question: str) -> Result:
         try:
-            async with self._slots:
-                result = await self._answer(terms, question)
+            result = await self._answer(terms, question)
         except CopilotError as error:
             result = Result.failed(str(error))
         except Exception as error:
             log.debug("a row broke off", exc_info=True)
-            result = Result.failed(f"Internal error ({type(error).__name__}: {error}). --verbose shows where.")
+            cause = f"Internal error ({type(error).__name__}: {error}). --verbose shows where."
+            result = Result.failed(cause, settled=True)
         if self._leaving.is_set():
             # Its model and providers were stopped under it. Left unfinished, the row goes to another worker.
             await asyncio.Event().wait()
-        if terms.submitter != self._name:
+        if terms.submitter != self.name:
             self._say(f"{result.record['status']}: {result.record['error'] or question}")
         return result
 
     async def _answer(self, terms: Terms, question: str) -> Result:
         desk = await asyncio.to_thread(self._take_desk, terms)
         try:
-            desk.budget.check()
+            if spent := desk.budget.refusal:
+                return Result.failed(spent).model_copy(update={"spent": spent})
             if terms.workflow == "ask":
                 answer, report = await desk.copilot.aask(question), b""
             else:
@@ -109,23 +122,34 @@ class Worker:
         finally:
             with self._lock:
                 desk.rows, desk.used = desk.rows - 1, time.monotonic()
-        away = terms.submitter != self._name
+        away = terms.submitter != self.name
         run = await asyncio.to_thread(Store(self._settings.home).pack, answer.run_id) if away else b""
+        spent = desk.budget.refusal
         return Result(
             record=_record(answer),
-            settled=not answer.error and (answer.status == "answered" or not _is_spent(desk.budget)),
+            # Any other failure, such as an unknown ticker, is the row's own and would only happen again.
+            settled=not answer.interrupted and (answer.status == "answered" or not spent),
+            spent=spent,
             run=base64.b64encode(run).decode(),
             report=base64.b64encode(report).decode(),
         )
 
     def _take_desk(self, terms: Terms) -> _Desk:
-        key = terms.model_dump_json()
+        key, options = terms.model_dump_json(), terms.options_on(self._settings)
+        if (
+            terms.submitter != self.name
+            and os.environ.get(SERVER_KEY)
+            and options.get("base_url") != self._settings.base_url
+        ):
+            raise CopilotError(
+                f"{self.name} sends its {SERVER_KEY} to no server that a batch names. Start it with --base-url."
+            )
+        budget = SharedBudget(self._ledger, terms, self.name)  # not under the lock: it may wait for the database
         with self._lock:
             if self._leaving.is_set():
                 raise CopilotError("The worker is stopping.")
             if key not in self._desks:
-                budget = SharedBudget(self._ledger, terms, self._name)
-                copilot = Copilot(**terms.options_on(self._settings), _gate=budget.gate, _budget=budget)
+                copilot = Copilot(**options, _gate=budget.gate, _budget=budget)
                 self._desks[key] = _Desk(copilot, budget)
             self._desks[key].rows += 1
             return self._desks[key]
@@ -137,19 +161,28 @@ class Worker:
             desk.close()
 
     def _beat(self) -> None:
+        away = False
         while not self._leaving.wait(BEAT_SECONDS):
-            with suppress(sa.exc.SQLAlchemyError):  # the database may come back
-                self._ledger.beat(self._name)
+            try:
+                self._ledger.beat(self.name)
+            except sa.exc.SQLAlchemyError as error:
+                if not away:
+                    self._say(f"Waiting for the database, which cannot be reached: {database.cause_of(error)}")
+                away = True
+            else:
+                if away or not self.seconds_in_touch:
+                    self._in_touch_since = time.monotonic()
+                away, self._last_beat = False, time.monotonic()
             self._close_desks(lambda desk: not desk.rows and time.monotonic() - desk.used > IDLE_SECONDS)
 
 
 def work(settings: Settings, say: Callable[[str], None]) -> None:
     """Takes rows of any batch in the database, until interrupted."""
-    name = f"worker-{secrets.token_hex(4)}"
+    name = f"{PREFIX}{secrets.token_hex(4)}"
     with (
         database.connected(database.parse_url(settings.database_url or "")) as engine,
         Worker(name, Ledger(engine), settings, say).on_duty(),
-        database.queues(engine, name, None, settings.verbose),
+        database.queue(engine, name, settings.concurrency, settings.verbose),
     ):
         say(f"{name} is waiting for rows (Ctrl-C stops it)")
         threading.Event().wait()
@@ -169,11 +202,3 @@ def _record(answer: Answer) -> dict[str, Any]:
     for figure in whole["figures"]:
         figure.pop("finding", None)
     return {key: whole[key] for key in RECORDED}
-
-
-def _is_spent(budget: SharedBudget) -> bool:
-    try:
-        budget.check()
-    except BudgetSpent:
-        return True
-    return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -21,6 +20,7 @@ from copilot.frontends.cli.questions import Benchmark, Period, Roles, RolesFile,
 
 if TYPE_CHECKING:
     from copilot.frontends.batch.submit import Batch
+    from copilot.settings import Settings
 
 Record = dict[str, Any]
 
@@ -72,27 +72,42 @@ def batch(
         raise UsageError('--question needs {company} where the name goes, as in "What is the revenue of {company}?"')
     template = "{company}" if reports else question
     rows = rows_of(read_entries(file, companies=bool(template), column=column), template)
-    write = _writer(file, out, format)
-    if reports:
-        reports.mkdir(parents=True, exist_ok=True)
-    from copilot import Copilot
+    kind = _kind(out, format)
+    from copilot import Copilot, privacy
+    from copilot.frontends.batch.delivery import Delivery
     from copilot.frontends.batch.submit import Batch
 
     Copilot(**options).close()  # a model that is misnamed is said once, not in every row
-    return _run(Batch(rows, settings, reports, arguments if reports else {}), write, works=not submit_only)
+    delivery = Delivery(settings, [file, *filter(None, [roles]), *_files_in_use(settings)], out, reports)
+    delivery.check(rows)
+    if not submit_only:  # otherwise only the workers' models count
+        privacy.check(settings)
+    return _run(Batch(rows, settings, delivery, output.note, arguments if reports else {}), kind, not submit_only)
 
 
-def _run(batch: Batch, write: Callable[[list[Record]], None], works: bool) -> int:
-    began = time.monotonic()
+def _run(batch: Batch, kind: str, works: bool) -> int:
+    from copilot.frontends.batch.sheets import FORMATS
+
+    began, out = time.monotonic(), batch.delivery.out
+    written: list[Path | None] = []
 
     def deliver() -> None:
-        write([record for _, record in sorted(batch.records.items())])
+        records = [record for _, record in sorted(batch.records.items())]
+        content = FORMATS[kind](records)
+        if not out:
+            output.say(content.decode("utf-8-sig").rstrip())
+            written.append(None)
+            return
+        whole = len(records) == len(batch.rows) and not batch.unsettled and _any_answer(records)
+        written.append(batch.delivery.write(content, whole=whole))
+        if written != [out]:
+            output.note(f"{out} stays as it was, and holds none of these results. They are in {written[0]}.")
 
     try:
         with _progress(len(batch.rows)) as advance:
-            batch.run(advance, deliver, output.note, works=works)
+            batch.run(advance, deliver, works=works)
     except KeyboardInterrupt:
-        if batch.records:
+        if batch.records and not written:
             deliver()
         output.note(f"Stopped after {len(batch.records):,} of {len(batch.rows):,} rows. The same command goes on.")
         raise
@@ -101,33 +116,36 @@ def _run(batch: Batch, write: Callable[[list[Record]], None], works: bool) -> in
     if batch.unsettled:
         cut = f"An error or the budget cut {counted(batch.unsettled, 'row')} short."
         output.note(f"{cut} Mend the cause and run the command again: only those are asked anew.")
-    return int(all(record["status"] == "unanswered" for record in records))
+    # A script that goes on to read --out must not take an earlier result for this one.
+    return int(not _any_answer(records) or written != [out])
 
 
-def _writer(file: Path, out: Path | None, chosen: str | None) -> Callable[[list[Record]], None]:
-    """Whatever could stop the writing is found now, before anything is spent."""
+def _any_answer(records: list[Record]) -> bool:
+    return any(record["status"] != "unanswered" for record in records)
+
+
+def _kind(out: Path | None, chosen: str | None) -> str:
     from copilot.frontends.batch.sheets import FORMATS
-    from copilot.runs.files import replacing
 
     kind = chosen or (out.suffix.lower().lstrip(".") if out else "jsonl")
     if kind not in FORMATS:
         raise UsageError(f"The name {out} does not tell the format. End it in .jsonl, .csv or .xlsx, or give --format.")
     if not out and kind == "xlsx":
         raise UsageError("--format xlsx needs --out FILE.")
-    if out:
-        if out.is_dir() or (out.exists() and out.samefile(file)):
-            raise UsageError(f"--out {out} is {'a folder' if out.is_dir() else 'the input'}. Name another file.")
-        out.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out.parent).close()
+    return kind
 
-    def write(records: list[Record]) -> None:
-        if out:
-            with replacing(out) as draft:
-                draft.write_bytes(FORMATS[kind](records))
-        else:
-            output.say(FORMATS[kind](records).decode("utf-8-sig").rstrip())
 
-    return write
+def _files_in_use(settings: Settings) -> Iterator[Path]:
+    """What the batch reads besides its rows and the user's material. Not even --force replaces one of these."""
+    from copilot.frontends.batch.database import parse_url
+    from copilot.settings import config_file
+
+    yield from filter(None, [config_file(), settings.recordings, settings.openbb_python])
+    for model in filter(None, [settings.model, settings.planner_model]):
+        if model.startswith("local:"):
+            yield Path(model.removeprefix("local:"))
+    if settings.database_url and (url := parse_url(settings.database_url)).drivername == "sqlite":
+        yield Path(str(url.database))
 
 
 @contextmanager

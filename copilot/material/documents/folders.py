@@ -72,7 +72,7 @@ def _read_folder(
     root = Path(given).expanduser().resolve()
     if not root.exists():
         raise UsageError(f"The document or folder {given} does not exist. Check the path given to --docs.")
-    paths, skipped = _list(root)
+    paths, skipped = list_documents(root)
     path = store_path(home, root)
 
     def load() -> tuple[list[FileRecord], list[Source]]:
@@ -99,7 +99,7 @@ def _read_folder(
     return records, sources, dict(sorted(skipped.items()))
 
 
-def _list(root: Path) -> tuple[dict[str, Path], dict[str, str]]:
+def list_documents(root: Path) -> tuple[dict[str, Path], dict[str, str]]:
     """The files to read, and those that are not, by name. Hidden files and Word's lock files are no documents."""
     paths: dict[str, Path] = {}
     skipped: dict[str, str] = {}
