@@ -114,7 +114,7 @@ def pages(count: int, folder: Path) -> dict[str, float]:
 def rows(count: int, folder: Path) -> dict[str, float]:
     import pyarrow as pa
 
-    from copilot.evidence.sql import run_query
+    from copilot.worksheet.sql.query import run_query
     from copilot.material.tables import read_tables
 
     chance, worth = random.Random(1), 0

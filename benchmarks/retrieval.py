@@ -123,8 +123,8 @@ def report(title: str, columns: dict[str, dict[str, list[float]]]) -> None:
 async def planned(needs: list[Need], base_url: str) -> list[Need]:
     """The needs with the keywords of all the planner's subtasks, or the question where it gives none."""
     from copilot.agents.planner import propose
-    from copilot.agents.run import Run
-    from copilot.agents.services import Services
+    from copilot.runtime.run import Run
+    from copilot.runtime.services import Services
     from copilot.events import RunStarted
     from copilot.models import Budget
     from copilot.settings import load_settings

@@ -12,18 +12,19 @@ from pydantic import BaseModel, PrivateAttr
 from copilot.evidence.findings import Figure, Finding
 from copilot.evidence.tables import Table
 from copilot.models import Usage
-from copilot.plan import Chart, Subtask
+from copilot.plan import Assumption, Chart, Subtask
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Status = Literal["answered", "partial", "unanswered"]
-Workflow = Literal["ask", "report", "research"]
+Workflow = Literal["ask", "calc", "report", "research"]
 
 
 class SubtaskReport(Subtask):
     tools: list[str]
     status: str
+    meaning: str = ""
 
 
 class Citation(BaseModel):
@@ -70,6 +71,8 @@ class Answer(BaseModel):
     figures: list[Figure] = []
     gaps: list[str] = []
     usage: Usage
+    worksheet: str = ""  # `calc` runs it to the same figures, with no model
+    assumptions: list[Assumption] = []
     model: str = ""
     sources: list[Citation] = []
     findings: list[Finding] = []

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import asyncio
 import weakref
-from collections.abc import AsyncGenerator, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from copilot import engine, privacy
-from copilot.agents.memory import Memory
-from copilot.agents.services import Gate, Services
+from copilot import engine
 from copilot.answer import Answer, Workflow
 from copilot.errors import UsageError
 from copilot.events import Event, RunFinished
 from copilot.models import Budget
 from copilot.runs.store import Store
+from copilot.runtime.services import Gate, Services
 from copilot.settings import PER_RUN, load_settings, stored_options
 
 T = TypeVar("T")
 
 ARGUMENTS = {
-    "ask": set(),
+    "ask": {"follows"},
+    "calc": {"set"},
     "report": {"out", "period", "benchmark", "peers", "roles"},
     "research": {"max_questions", "length"},
 }
@@ -68,6 +68,10 @@ class Copilot:
         """A run that fails gives an unanswered Answer with its `error`. Only wrong usage raises."""
         return wait(self.aask(question, **options))
 
+    def calc(self, worksheet: str, set: Mapping[str, Any] | None = None, **options: Any) -> Answer:
+        """Runs a worksheet, with other values for the names in `set`. Known measures need no model."""
+        return self.ask(worksheet, workflow="calc", set=set, **options)
+
     def report(self, company: str, out: str | Path | None = None, **options: Any) -> Answer:
         return self.ask(company, workflow="report", out=out, **options)
 
@@ -103,24 +107,38 @@ class Copilot:
             from copilot.runs.export.folder import checked_folder
 
             arguments["out"] = str(checked_folder(arguments["out"], settings))
-        return engine.Job(workflow, engine.checked_question(question), settings, arguments, shared_budget=self._budget)
+        if workflow == "calc":
+            question = _worksheet(question, arguments.pop("set", {}))
+        else:
+            question = engine.checked_question(question)
+        return engine.Job(workflow, question, settings, arguments, shared_budget=self._budget)
+
+
+def _worksheet(text: str, values: Mapping[str, Any]) -> str:
+    from copilot.worksheet.assumptions import with_values
+    from copilot.worksheet.faults import Fault
+    from copilot.worksheet.lint import checked
+
+    try:
+        return checked(with_values(text.encode(errors="replace").decode(), values)).text
+    except Fault as fault:
+        raise UsageError(str(fault)) from None
 
 
 class Chat:
-    """A conversation: follow-ups reuse the findings and tables of earlier turns."""
+    """A conversation: each question follows the last, whose worksheet the planner edits."""
 
     def __init__(self, copilot: Copilot) -> None:
         self._copilot = copilot
-        self._memory = Memory()
-        self._follows: dict[str, Any] | None = None
+        self._last: str | None = None
 
     async def stream(self, question: str, **options: Any) -> AsyncGenerator[Event]:
-        job = self._copilot._job("ask", question, options)
-        job.settings = await privacy.admit(job.settings, self._copilot._services.models, self._follows)
-        self._follows = dict(job.settings)
-        job.context["memory"] = self._memory
+        job = self._copilot._job("ask", question, {"follows": self._last} | options)
+        job.context["chat"] = True
         async with aclosing(engine.stream(self._copilot._services, job)) as events:
             async for event in events:
+                if isinstance(event, RunFinished) and not event.answer.error:
+                    self._last = event.answer.run_id
                 yield event
 
     async def aask(self, question: str, **options: Any) -> Answer:

@@ -4,23 +4,26 @@ import asyncio
 import importlib
 import logging
 import secrets
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from copilot import events, privacy
-from copilot.agents.run import Run
-from copilot.agents.services import Services
 from copilot.answer import Answer, Workflow
-from copilot.errors import BudgetSpent, CopilotError, UsageError
+from copilot.check.prose import Prose
+from copilot.errors import BudgetSpent, CopilotError, UsageError, cuts_short
 from copilot.models import Budget, Usage
 from copilot.runs.store import SavedRun, Store
+from copilot.runtime.run import Run
+from copilot.runtime.services import Services
 from copilot.settings import FREE_OPTIONS, SERVICE_OPTIONS, Settings
 from copilot.workflows.conclude import conclude
 from tools_index.spec import ToolError
 
 MAX_QUESTION = 2000  # characters
+TURNS = 3  # of a conversation, that the planner sees
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +62,10 @@ def shaping_options(settings: Settings) -> dict[str, Any]:
 
 async def stream(services: Services, job: Job) -> AsyncGenerator[events.Event]:
     """Ends with RunFinished, also where the run fails. Closing it early stops the run, which can be resumed."""
-    job.settings = await privacy.admit(job.settings, services.models)
+    earlier = await asyncio.to_thread(_conversation, job) if job.arguments.get("follows") else []
+    models = None if job.workflow == "calc" and not _may_ask_a_model(job) else services.models
+    job.settings = await privacy.admit(job.settings, models, earlier[-1].started.options if earlier else None)
+    job.context |= {"earlier": [saved.answer for saved in earlier if saved.answer]} if earlier else {}
     started, settings, store = _start(job), job.settings, Store(job.settings.home)
     queue: asyncio.Queue[events.Event | None] = asyncio.Queue()
     loop = asyncio.get_running_loop()
@@ -77,7 +83,7 @@ async def stream(services: Services, job: Job) -> AsyncGenerator[events.Event]:
     with store.recording(started) as recorder:
         queue.put_nowait(started)
         if job.resumed:
-            _replay(run, job.resumed, queue.put_nowait)
+            run.restore(job.resumed.events, job.resumed.tables)
         services.listeners.append(notice)
         task = asyncio.create_task(_work(run, job))
         task.add_done_callback(lambda _: queue.put_nowait(None))
@@ -91,6 +97,24 @@ async def stream(services: Services, job: Job) -> AsyncGenerator[events.Event]:
             await asyncio.gather(task, return_exceptions=True)
 
 
+def _conversation(job: Job) -> list[SavedRun]:
+    """The run that the job follows, after the few before it."""
+    store, runs, follows = Store(job.settings.home), list[SavedRun](), job.arguments["follows"]
+    runs.append(store.load(follows))
+    job.arguments["follows"] = runs[0].started.run_id  # it may have been `last`, or the beginning of an id
+    with suppress(CopilotError):  # an earlier turn may have been pruned
+        while len(runs) < TURNS and (follows := runs[0].started.arguments.get("follows")):
+            runs.insert(0, store.load(follows))
+    return runs
+
+
+def _may_ask_a_model(job: Job) -> bool:
+    """Whether a worksheet may need a subtask agent."""
+    from copilot.worksheet.lint import checked, needs_an_agent
+
+    return job.settings.agents == "always" or needs_an_agent(checked(job.question))
+
+
 def _start(job: Job) -> events.RunStarted:
     if job.resumed:
         return job.resumed.started
@@ -98,7 +122,7 @@ def _start(job: Job) -> events.RunStarted:
     return events.RunStarted(
         run_id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
         workflow=job.workflow,
-        question=checked_question(job.question),
+        question=job.question,
         today=job.settings.today,
         started_at=now,
         options=shaping_options(job.settings),
@@ -119,25 +143,15 @@ def _spent(job: Job) -> Usage | None:
     )
 
 
-def _replay(run: Run, saved: SavedRun, show: Callable[[events.Event], None]) -> None:
-    """Shows listeners the saved plan and results, without storing them twice."""
-    run.restore(saved.events, saved.tables)
-    if run.subtasks:
-        show(events.SubtasksAdded(subtasks=list(run.subtasks.values())))
-    for outcome in run.outcomes.values():
-        show(events.SubtaskFinished(outcome=outcome))
-
-
 async def _work(run: Run, job: Job) -> None:
     try:
-        if memory := job.context.get("memory"):
-            memory.lend(run)
         await _read_material(run)
         workflow = getattr(importlib.import_module(f"copilot.workflows.{job.workflow}"), job.workflow)
         answer: Answer = await workflow(run, **job.arguments, **job.context)
     except BudgetSpent as error:
-        answer = conclude(run, "", notes=[str(error)], gaps=[str(error)], findings=[], interrupted=True)
+        answer = conclude(run, Prose(), gaps=[str(error)], interrupted=True)
     except (CopilotError, ToolError) as error:
+        run.interrupted |= cuts_short(error)
         answer = _broken(run, str(error))
     except Exception as error:
         log.debug("the run broke off", exc_info=True)
@@ -147,9 +161,11 @@ async def _work(run: Run, job: Job) -> None:
 
 async def _read_material(run: Run) -> None:
     if run.settings.data:
-        for file, table in await asyncio.to_thread(run.services.read_data, run.settings):
-            run.keep(table.rows, "data", file, arguments={"name": table.name}, notes=list(table.notes))
+        from copilot.material.tables import read_files
+
+        for table in await asyncio.to_thread(read_files, run.settings.data):
+            run.keep(table.rows, "data", table.file, arguments={"name": table.name}, notes=list(table.notes))
 
 
 def _broken(run: Run, cause: str) -> Answer:
-    return conclude(run, "", notes=[cause], gaps=[cause], findings=[], error=cause)
+    return conclude(run, Prose(), gaps=[cause], error=cause)

@@ -19,3 +19,8 @@ class BadReply(ModelError):
 
 class BudgetSpent(CopilotError):
     """The run has reached its cap on dollars, tokens or time."""
+
+
+def cuts_short(error: Exception) -> bool:
+    """Whether a resumed run may get further: the budget was spent, or the model failed."""
+    return isinstance(error, BudgetSpent | ModelError) and not isinstance(error, BadReply)

@@ -1,5 +1,6 @@
 """The one stream that every front end, and the store, consumes."""
 
+import json
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
@@ -41,6 +42,21 @@ class CompaniesResolved(BaseModel):
     notes: list[str] = []  # what was assumed
 
 
+class WorksheetWritten(BaseModel):
+    """It takes the place of any earlier one. Subtasks beyond its last line are gone, and its new lines follow."""
+
+    type: Literal["worksheet_written"] = "worksheet_written"
+    worksheet: str
+    lines: int
+
+
+class Pinned(BaseModel):
+    """An agent has found the call and column for a need."""
+
+    type: Literal["pinned"] = "pinned"
+    line: str
+
+
 class SubtasksAdded(BaseModel):
     """The plan, and later each addition to it."""
 
@@ -65,10 +81,17 @@ class ToolCalled(BaseModel):
     subtask: int | None
     tool: str
     arguments: dict[str, Any]
+    provider: str = ""  # where one was asked for
+    skip: list[str] = []  # providers that were passed over
     table: str | None = None
     error: str | None = None
     warnings: list[str] = []
     seconds: float = 0.0
+
+    @property
+    def key(self) -> str:
+        """The same for the same request."""
+        return json.dumps([self.tool, self.arguments, self.provider, self.skip], sort_keys=True)
 
 
 class TableKept(BaseModel):
@@ -110,6 +133,8 @@ Event = Annotated[
     | Notice
     | Stage
     | CompaniesResolved
+    | WorksheetWritten
+    | Pinned
     | SubtasksAdded
     | SubtaskStarted
     | ToolsRetrieved

@@ -1,25 +1,33 @@
-"""Subtasks, and what becomes of them."""
+"""Subtasks, and what becomes of them. Fields that only older runs have are kept as they were stored."""
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from copilot.evidence.findings import Entity, Finding
+from copilot.evidence.findings import Finding
 
 
-class Subtask(BaseModel):
+class Subtask(BaseModel, extra="allow"):
     id: int
-    question: str
+    question: str  # a line of the worksheet: a formula, or plain words
     depends_on: list[int] = []
     keywords: list[str] = []
     role: str = ""  # a specialist's name
-    brief: str = ""  # what that specialist is told besides the question
     only_tools: list[str] = []  # where not empty, these stand in for the search
-    avoid_tools: list[str] = []  # a route that has failed already
     reason: str = ""  # why it was added after the first plan
     parent: int | None = None  # the subtask that gave rise to it
-    replaces: int | None = None  # the failed subtask whose gaps it closes if it succeeds
     optional: bool = False  # a side line: the question is answered even if this fails
+
+
+class Assumption(BaseModel, populate_by_name=True, serialize_by_alias=True):
+    """A number of the worksheet that no data gave."""
+
+    name: str
+    value: float
+    origin: Literal["user", "model"] = Field(alias="from")
+
+    def __str__(self) -> str:
+        return self.name if self.name == f"{self.value:g}" else f"{self.name} = {self.value:g}"
 
 
 class Chart(BaseModel):
@@ -30,15 +38,12 @@ class Chart(BaseModel):
     tables: list[str] = []
 
 
-class Outcome(BaseModel):
+class Outcome(BaseModel, extra="allow"):
     subtask: int
-    findings: list[Finding] = []
-    entities: list[Entity] = []  # what "it" or "those" mean to the subtasks that depend on this one
+    meaning: str = ""  # its formula in words
+    findings: list[Finding] = []  # its first rows
     tools: list[str] = []  # offered or used
     tables: list[str] = []
-    charts: list[Chart] = []
-    verdicts: list[str] = []  # sentences without figures that open the answer: who the peers are, which is largest
-    notes: list[str] = []  # whole sentences that the reader must see
     gaps: list[str] = []  # each names what is missing, and why
     interrupted: bool = False  # by the budget: a resumed run tries it again
 

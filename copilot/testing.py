@@ -1,30 +1,41 @@
 """A stand-in model for tests, benchmarks and notebooks. It shows the mechanics, and says nothing about accuracy."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from copilot.models import Request, ScriptedModel
 
 
-def _last(request: Request) -> str:
-    return request.messages[-1][1]
+def question_in(request: Request) -> str:
+    """The question of a planner's request."""
+    return request.messages[1][1].rpartition("\nQ: ")[2]
 
 
-def _plan(request: Request) -> dict[str, Any]:
-    """One step, which code then splits into the question's clauses."""
-    step = {"id": 1, "question": _last(request).splitlines()[-1], "depends_on": [], "keywords": []}
-    return {"companies": [], "subtasks": [step]}
+def planner(worksheets: Mapping[str, str]) -> Any:
+    """Replies with the worksheet listed for the question. Any other question is taken to be a worksheet itself."""
+    return lambda request: {"worksheet": worksheets.get(question_in(request), question_in(request))}
 
 
-def _restate(request: Request) -> dict[str, str]:
-    return {"answer": " ".join(re.findall(r"(?m)^- (.+)$", _last(request))[:8]) or "Nothing was found."}
+def _refer(request: Request) -> dict[str, str]:
+    """Each result's own sentence, and each table and chart."""
+    lines = re.findall(r"(?m)^- (\{\w+\} )?(.+)$", request.messages[-1][1].partition("\nYour draft")[0])
+    blocks = [name for name, _ in lines if name.startswith(("{table", "{chart"))]
+    facts = [text for name, text in lines if name not in blocks]
+    return {"answer": "\n\n".join([" ".join(facts[:8]), *blocks]).strip() or "Nothing was found."}
+
+
+def _first_tool(request: Request) -> dict[str, Any]:
+    """The tool on file where one is offered: it is the one that takes no arguments."""
+    calls = [action["properties"] for action in request.schema["anyOf"] if "tool" in action["properties"]]
+    on_file = [call["tool"]["enum"][0] for call in calls if "arguments" not in call]
+    return {"action": "call", "tool": on_file[0]} if on_file else {"action": "decline"}
 
 
 SCRIPT: dict[str, Any] = {
-    "planner": _plan,
-    "replanner": {"subtasks": []},
-    "agent": {"actions": [{"action": "decline", "missing": "a scripted model cannot choose tools"}], "done": True},
-    "writer": _restate,
+    "planner": planner({}),
+    "agent": _first_tool,
+    "writer": _refer,
     "reviewer": {
         "objections": [],
         "groundedness": 5,
@@ -33,14 +44,12 @@ SCRIPT: dict[str, Any] = {
         "verdict": "approve",
         "data_requests": [],
     },
-    "questioner": {"questions": []},
-    "reader": _restate,
-    "master": {"statements": [], "risks": [], "competitors": []},
-    "ticker": {"ticker": ""},
     "explainer": {"answer": "A scripted model has no knowledge of its own."},
 }
 
 
-def instant_model(latency: float = 0.0, profile: str = "medium", **roles: Any) -> ScriptedModel:
-    """`roles` replace entries of SCRIPT."""
-    return ScriptedModel(SCRIPT | roles, latency=latency, profile=profile)
+def instant_model(
+    latency: float = 0.0, profile: str = "medium", worksheets: Mapping[str, str] | None = None, **roles: Any
+) -> ScriptedModel:
+    """It reads no English: `worksheets` gives each question's plan. `roles` replace entries of SCRIPT."""
+    return ScriptedModel(SCRIPT | {"planner": planner(worksheets or {})} | roles, latency=latency, profile=profile)

@@ -1,1 +1,1 @@
-"""The planner, the subtask agent, the writer and the reviewer."""
+"""The roles that a model plays, and their prompts."""

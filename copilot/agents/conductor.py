@@ -5,10 +5,10 @@ from typing import Protocol
 
 from copilot import events
 from copilot.agents.reviewer import Assessment, assess
-from copilot.agents.run import Run
 from copilot.answer import Review
+from copilot.check.shown import Shown
 from copilot.errors import BudgetSpent, ModelError
-from copilot.evidence.findings import Finding
+from copilot.runtime.run import Run
 
 
 class Termination(Protocol):
@@ -25,7 +25,7 @@ async def conduct(
     run: Run,
     draft: str,
     *,
-    findings: Callable[[], list[Finding]],
+    shown: Callable[[], Shown],
     rewrite: Callable[[str, list[str]], Awaitable[str]],
     gather: Callable[[list[str]], Awaitable[None]] | None = None,
     stop: Termination | None = None,
@@ -41,10 +41,10 @@ async def conduct(
     ordered: set[str] = set()
     while True:
         run.emit(events.Stage(name="reviewing"))
-        known = findings()
+        known = shown()
         latest = await assess(run, draft, known, question)
         rounds.append(latest)
-        evidence.append(len(known))
+        evidence.append(len(known.findings))
         failure = latest.failure
         reported = _review(latest, len(rounds), failure)
         run.emit(events.Reviewed(review=reported))
@@ -60,7 +60,7 @@ async def conduct(
             failure = str(error)
             break
         repeated = any(draft.split() == earlier.draft.split() for earlier in rounds)
-        if not draft.strip() or (repeated and len(findings()) == len(known)):
+        if not draft.strip() or (repeated and len(shown().findings) == len(known.findings)):
             break
     # A rewrite must earn its place, by a better review or by new data: a weak model's rewrites drift.
     best, _ = max(zip(rounds, evidence, strict=True), key=lambda pair: (_merit(pair[0]), pair[1]))

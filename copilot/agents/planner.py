@@ -1,103 +1,118 @@
-"""The planner: a question becomes subtasks with dependencies and search keywords."""
+"""The planner reads the question and writes the worksheet. Code only checks it, and hands each fault back."""
 
+import asyncio
 from collections.abc import Sequence
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Any
 
-from pydantic import BaseModel, Field, StringConstraints
-
-from copilot.agents.prompts import fitting, render
-from copilot.agents.run import Run
+from copilot.agents.hints import hints_for
+from copilot.agents.prompts import render
 from copilot.errors import BadReply
-from copilot.events import Notice
-from copilot.evidence.formatting import statement
-from copilot.models import Request, estimate_tokens
-from copilot.plan import Subtask
+from copilot.market.measures import measures
+from copilot.market.periods import SPELLINGS
+from copilot.models import Message, Model, Request
+from copilot.runtime.run import Run
+from copilot.worksheet import manual
+from copilot.worksheet.faults import Fault
+from copilot.worksheet.lint import checked, unused_numbers
+from copilot.worksheet.parse import Sheet
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-class Company(BaseModel):
-    name: str
-    ticker: str
-
-
-class Step(BaseModel):
-    id: int
-    question: Text
-    depends_on: list[int]
-    keywords: list[str] = Field(json_schema_extra={"maxItems": 3})
+SCHEMA = {"type": "object", "properties": {"worksheet": {"type": "string"}}, "required": ["worksheet"]}
+TOKENS_A_LINE = 40
 
 
-class Plan(BaseModel):
-    companies: list[Company] = Field(json_schema_extra={"maxItems": 12})
-    subtasks: list[Step]
+@dataclass(frozen=True)
+class Turn:
+    """An earlier question of the conversation."""
+
+    question: str
+    worksheet: str
+    outcome: str = ""  # what the worksheet alone does not tell: a question back, or an answer that had none
 
 
-class Addition(BaseModel):
-    question: Text
-    keywords: list[str]
-    reason: str
-    replaces: int | None
+class Planner:
+    """One question's exchange with the model."""
 
+    def __init__(self, run: Run, question: str, earlier: Sequence[Turn] = (), context: Sequence[str] = ()) -> None:
+        self._run, self._question, self._earlier, self._context = run, question, earlier, context
+        self._messages: list[Message] = []
+        self._repairs = 0
+        self._model: Model | None = None
 
-class Additions(BaseModel):
-    subtasks: list[Addition] = Field(json_schema_extra={"maxItems": 3})
+    @property
+    def may_mend(self) -> bool:
+        return self._model is None or self._repairs < self._model.profile.plan_repairs
 
+    async def plan(self) -> Sheet:
+        """Raises BadReply where no valid worksheet comes."""
+        sheet = await self._valid()
+        if (unused := unused_numbers(self._question, sheet)) and not _calculates_nothing(sheet):
+            listed, first = ", ".join(unused), unused[0].replace(",", "")
+            try:
+                return await self.again(
+                    f"No line uses the question's {listed}. Write the whole worksheet again, so that it does all that "
+                    f"the question asks. If a number needs no formula, add the line ignore({first})."
+                )
+            except BadReply:
+                pass  # the first one is valid
+        return sheet
 
-async def propose(run: Run, question: str, context: Sequence[str] = ()) -> Plan:
-    """The model's plan; a one-step plan where it gives none that can be read."""
-    model = await run.services.models.planner()
-    profile = model.profile
-    schema = Plan.model_json_schema()
-    schema["properties"]["subtasks"]["maxItems"] = profile.max_subtasks
-    messages = render("planner", question=question, today=run.today, context=context, examples=profile.worked_examples)
-    request = Request("planner", messages, schema, max_tokens=60 * profile.max_subtasks + estimate_tokens(question))
-    try:
-        return await run.reply(model, request, _parse)
-    except BadReply:
-        run.emit(Notice(text="The model gave no usable plan, so the question is taken as one step."))
-        return Plan(companies=[], subtasks=[Step(id=1, question=question, depends_on=[], keywords=[])])
-
-
-def _parse(reply: dict[str, Any]) -> Plan:
-    return Plan.model_validate({"companies": [], **reply})
-
-
-def ordered(steps: Sequence[Step], limit: int) -> list[Subtask]:
-    """Numbered so that each depends only on earlier ones. Unknown ids are dropped, and cycles cut in listed order."""
-    waiting, numbers, subtasks = list(steps), dict[int, int](), list[Subtask]()
-    listed = {step.id for step in steps}
-    while waiting and len(subtasks) < limit:
-        ready = (s for s in waiting if all(d in numbers or d == s.id or d not in listed for d in s.depends_on))
-        step = next(ready, waiting[0])
-        waiting.remove(step)
-        depends_on = sorted({numbers[d] for d in step.depends_on if d in numbers})
-        twin = next((s for s in subtasks if (s.question, s.depends_on) == (step.question, depends_on)), None)
-        numbers[step.id] = twin.id if twin else len(subtasks) + 1
-        if not twin:
-            keywords = [keyword.strip() for keyword in step.keywords if keyword.strip()]
-            subtasks.append(
-                Subtask(id=numbers[step.id], question=step.question, depends_on=depends_on, keywords=keywords)
-            )
-    return subtasks
-
-
-async def reconsider(run: Run, question: str) -> list[Addition]:
-    """Further subtasks, in the light of what the others found or failed to find."""
-    model = await run.services.models.planner()
-    progress = []
-    for number, outcome in sorted(run.outcomes.items()):
-        progress.append(f"Subtask {number} ({outcome.status}): {run.subtasks[number].question}")
-        progress += [
-            f"  {line}" for line in [*map(statement, [f for f in outcome.findings if f.key][:8]), *outcome.gaps]
-        ]
-    progress = fitting(progress, model.profile.context_tokens // 2)
-    messages = render("replanner", question=question, today=run.today, progress=progress)
-    try:
-        added = await run.reply(
-            model, Request("replanner", messages, Additions.model_json_schema(), 400), Additions.model_validate
+    async def mend(self, fault: str) -> Sheet:
+        self._repairs += 1
+        return await self.again(
+            f"{fault}\nWrite the whole worksheet again, mended. If no data can answer, use decline."
         )
-    except BadReply:
-        return []
-    asked = {subtask.question.lower() for subtask in run.subtasks.values()}
-    return [addition for addition in added.subtasks[:3] if addition.question.lower() not in asked]
+
+    async def again(self, words: str) -> Sheet:
+        """The model is told this, and writes the worksheet anew."""
+        await self._begin()
+        self._messages.append(("user", words))
+        return await self._valid()
+
+    async def resumed(self, text: str) -> None:
+        await self._begin()
+        self._messages.append(("assistant", text))
+
+    async def _valid(self) -> Sheet:
+        model = await self._begin()
+        lines = model.profile.max_lines
+        request = Request("planner", list(self._messages), SCHEMA, TOKENS_A_LINE * lines, manual.grammar(lines))
+        text = await self._run.reply(model, request, _text)
+        self._messages.append(("assistant", text))
+        try:
+            return checked(text)
+        except Fault as fault:
+            if not self.may_mend:
+                raise BadReply(f"{model.name} wrote no valid worksheet. {fault}") from None
+            return await self.mend(str(fault))
+
+    async def _begin(self) -> Model:
+        if self._model:
+            return self._model
+        model = await self._run.services.models.planner()
+        profile, said = model.profile, " ".join([*(turn.question for turn in self._earlier[-1:]), self._question])
+        embedder = await self._run.services.embedder()
+        hints = await asyncio.to_thread(hints_for, said, embedder, self._run.settings.home, profile.examples)
+        self._messages = render(
+            "planner",
+            thorough=bool(profile.replans),
+            periods=SPELLINGS,
+            measures=list(measures()),
+            functions=[manual.entry(function) for function in manual.built_in(core=not profile.replans)],
+            hints=hints,
+            today=self._run.today,
+            context=self._context,
+            earlier=self._earlier,
+            question=self._question,
+        )
+        self._model = model
+        return model
+
+
+def _text(reply: dict[str, Any]) -> str:
+    lines = [line for line in str(reply["worksheet"]).strip().splitlines() if not line.startswith("```")]
+    return "\n".join(lines)
+
+
+def _calculates_nothing(sheet: Sheet) -> bool:
+    return all(line.text.startswith(("decline(", "ask(", "explain(")) for line in sheet.lines)

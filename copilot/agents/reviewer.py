@@ -10,14 +10,17 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from copilot.agents.prompts import render
-from copilot.agents.run import Run
+from copilot.check.draft import check
+from copilot.check.figures import sentences
+from copilot.check.prose import Prose
+from copilot.check.shown import Shown
 from copilot.errors import BudgetSpent, ModelError
-from copilot.evidence.check import Checked, check, sentences
 from copilot.evidence.findings import Finding
 from copilot.evidence.formatting import statement
 from copilot.evidence.sources import Passage
 from copilot.material.links import check_links, links_in
 from copilot.models import Model, Request, estimate_tokens
+from copilot.runtime.run import Run
 
 SCORES = ("groundedness", "relevance", "coherence")
 PASS_MARK = 3  # an approval with a lower score contradicts itself
@@ -76,26 +79,17 @@ class Assessment:
         return f"The reviewer scores the answer's {name} {self.scores[name]} of 5."
 
 
-async def assess(run: Run, draft: str, findings: Sequence[Finding], question: str = "") -> Assessment:
-    # The model reads the draft as it would be published: a figure that code repairs is worth no round.
-    checked = check(draft, findings, question=run.question, others=run.companies)
-    judging = _judge(run, question or run.question, checked, findings)
+async def assess(run: Run, draft: str, shown: Shown, question: str = "") -> Assessment:
+    checked, findings = check(draft, shown), shown.findings
+    # The model reads the draft as it would be published, with its references rendered.
+    judging = _judge(run, question or run.question, checked.prose, findings)
     links, (verdicts, failure) = await asyncio.gather(_bad_links(run, draft, findings), judging)
-    return Assessment(draft, _distinct(_untraced(checked)) + _distinct(links), verdicts, failure)
+    return Assessment(draft, _distinct(checked.faults) + _distinct(links), verdicts, failure)
 
 
 def _distinct(texts: Sequence[str]) -> list[str]:
     lines = (textwrap.shorten(text, 2 * QUOTED + 80, placeholder="…") for text in texts)
     return list(dict.fromkeys(filter(None, lines)))[:MOST_OBJECTIONS]
-
-
-def _untraced(checked: Checked) -> list[str]:
-    objections = []
-    for start, end in sentences(checked.text):
-        if figures := [f.text for f in checked.figures if not f.traced and start <= f.start < end]:
-            sentence = textwrap.shorten(checked.text[start:end], QUOTED, placeholder="…")
-            objections.append(f"No finding supports {', '.join(figures[:5])}. Correct or remove: “{sentence}”")
-    return objections
 
 
 async def _bad_links(run: Run, draft: str, findings: Sequence[Finding]) -> list[str]:
@@ -116,7 +110,7 @@ def _returned_links(run: Run) -> set[str]:
     return {cell for cell in cells if re.fullmatch(r"https?://\S+", cell)}
 
 
-async def _judge(run: Run, question: str, checked: Checked, findings: Sequence[Finding]) -> tuple[list[Verdict], str]:
+async def _judge(run: Run, question: str, checked: Prose, findings: Sequence[Finding]) -> tuple[list[Verdict], str]:
     try:
         model = await run.services.models.planner()
         requests = _requests(model, question, checked, findings)
@@ -126,7 +120,7 @@ async def _judge(run: Run, question: str, checked: Checked, findings: Sequence[F
         return [], str(error)
 
 
-def _requests(model: Model, question: str, checked: Checked, findings: Sequence[Finding]) -> list[Request]:
+def _requests(model: Model, question: str, checked: Prose, findings: Sequence[Finding]) -> list[Request]:
     """One request, or for a draft too long for the model's context, one for each part of its prose."""
     profile = model.profile
     reply_tokens = min(profile.answer_tokens, profile.context_tokens // 6, 500)
@@ -161,7 +155,7 @@ def _overlap(finding: Finding, prose: str) -> int:
     return sum(word in prose.lower() for word in words)
 
 
-def _parts(checked: Checked, cost: dict[str, int], room: int) -> list[tuple[str, list[str]]]:
+def _parts(checked: Prose, cost: dict[str, int], room: int) -> list[tuple[str, list[str]]]:
     """Stretches of the draft, each with the findings that it cites, and each fitting the room."""
     text = checked.text
     # The figure check has read the tables. They are shown only where the whole draft fits.

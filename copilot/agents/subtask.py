@@ -1,206 +1,156 @@
-"""The subtask agent. Code serves what it can read; the model explores the rest."""
+"""The subtask agent: given the retrieved tools, it finds the call and the column that serve one need."""
 
-import asyncio
-import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from copilot.agents import holdings
-from copilot.agents.companies import Named, identify, merged
-from copilot.agents.explorer import Explorer
-from copilot.agents.fidelity import at_time_found, inherit_period
-from copilot.agents.firms import with_firm
-from copilot.agents.guided import Guided
-from copilot.agents.lookup import Lookup
-from copilot.agents.meaning import reconsidered
-from copilot.agents.need import Need, read_need
-from copilot.agents.retrieval import is_own, key_advice, retrieve
-from copilot.agents.run import Run
-from copilot.agents.shortfalls import shortfalls
-from copilot.errors import BudgetSpent, ModelError, UsageError
-from copilot.evidence.findings import Entity
-from copilot.evidence.sources import table_ids
+from copilot.agents.prompts import fitting, render
+from copilot.evidence.findings import Entity, Unit
 from copilot.evidence.tables import Table
-from copilot.evidence.vocabulary import datasets, mentions
-from copilot.plan import Outcome, Subtask
-from tools_index.spec import Match, ToolError
+from copilot.models import Model, Request
+from copilot.runtime.run import Run
+from copilot.worksheet.faults import Missing
+from copilot.worksheet.feed import Need, Pin
+from copilot.worksheet.found import read_found
+from tools_index import ToolIndex
+from tools_index.calls.units import unit_of
+from tools_index.schemas import signature, strict_schema
+from tools_index.spec import Tool, ToolError
+
+UNITS: dict[str, Unit] = {
+    "money": "money",
+    "price": "price",
+    "fraction": "fraction",
+    "ratio": "ratio",
+    "count": "count",
+}
+MOST_COLUMNS = 60
+TEXT = {"type": "string"}
 
 
-def need_of(run: Run, text: str, companies: list[Entity]) -> Need:
-    try:
-        return read_need(text, companies, run.today)
-    except ValueError as error:
-        raise UsageError(f"{error}. Write dates as YYYY-MM-DD.") from None
+@dataclass
+class Agent:
+    run: Run
+    model: Model
+    index: ToolIndex
+    subtask: int
+    need: Need
+    tools: list[Tool]
+    known: Sequence[str] = ()  # the results of the lines that this one depends on
+    log: list[str] = field(default_factory=list)
+    called: tuple[dict[str, Any], Table] | None = None
+    failure: str = ""
+
+    async def find(self) -> Pin | None:
+        """None where it chose the tool on file, whose columns code knows. Raises Missing."""
+        tried = []
+        for _ in range(self.model.profile.agent_steps):
+            action = await self.run.reply(self.model, self._request(), self._accepted)
+            if action in tried or action["action"] == "decline":
+                break
+            tried.append(action)
+            if action["action"] == "call" and action["tool"] == self.need.on_file:
+                return None
+            try:
+                if action["action"] == "read":
+                    return self._read(action)
+                await self._call(action)
+            except (ToolError, Missing) as error:
+                self.failure = str(error)
+                self.log.append(f"Failed: {action}: {str(error)[:400]}")
+        raise Missing(f"No data was found for {self._words}: {(self.failure or 'no tool has it').rstrip('.')}.")
+
+    @property
+    def _words(self) -> str:
+        need = self.need
+        who = need.entity.title if need.entity else need.who
+        return ", ".join(filter(None, [need.keywords[0], who, need.when]))
+
+    def _request(self) -> Request:
+        actions = [_action("call", tool=_one_of([tool.name]), **self._arguments(tool)) for tool in self.tools]
+        if self.called:
+            columns = _one_of(self.called[1].columns[: MOST_COLUMNS * 4])
+            where = {"type": "array", "items": _object({"column": columns, "equals": TEXT}), "maxItems": 3}
+            actions.insert(0, _action("read", column=columns, where=where))
+        room = self.model.profile.context_tokens // 4
+        messages = render(
+            "agent",
+            tools=[signature(tool, self.index.usable(tool)) for tool in self.tools],
+            today=self.run.today,
+            question=self.run.question,
+            known=fitting(self.known, room // 4),
+            log=fitting(reversed(self.log), room)[::-1],
+            need=self._words,
+        )
+        return Request("agent", messages, {"anyOf": [*actions, _action("decline")]}, 250)
+
+    def _arguments(self, tool: Tool) -> dict[str, Any]:
+        """Those that may be null may also be left out, which saves a small model many tokens."""
+        if tool.name == self.need.on_file:
+            return {}
+        properties = strict_schema(tool, self.index.usable(tool))["properties"]
+        optional = [name for name, schema in properties.items() if {"type": "null"} in schema.get("anyOf", [])]
+        return {"arguments": _object(properties, optional)}
+
+    def _accepted(self, reply: dict[str, Any]) -> dict[str, Any]:
+        if reply["action"] == "call" and reply["tool"] not in {tool.name for tool in self.tools}:
+            raise ValueError(f"{reply['tool']} is not among the tools")
+        if reply["action"] not in ("call", "decline") and not (
+            self.called and reply["action"] == "read" and reply["column"]
+        ):
+            raise ValueError("call a tool first")
+        return reply
+
+    async def _call(self, action: dict[str, Any]) -> None:
+        given = action.get("arguments") or {}
+        arguments = {name: value for name, value in given.items() if value not in (None, "", [])}
+        if isinstance(symbols := arguments.get("symbol"), list) and len(symbols) == 1:
+            arguments["symbol"] = symbols[0]
+        table = await self.run.fetch(action["tool"], arguments, subtask=self.subtask)
+        self.called, self.failure = (arguments, table), ""
+        self.log.append(
+            f"Called {action['tool']} with {arguments}.\n{_preview(table, self.model.profile.preview_rows)}"
+        )
+
+    def _read(self, action: dict[str, Any]) -> Pin:
+        assert self.called
+        (arguments, table), need = self.called, self.need
+        where = {part["column"]: part["equals"] for part in action.get("where") or []}
+        for_anyone = bool(need.entity and arguments.get("symbol") == need.entity.symbol)
+        pin = Pin(
+            what=need.what,
+            who="" if for_anyone else need.who,
+            when=need.when,
+            tool=table.info.tool,
+            arguments={name: value for name, value in arguments.items() if name != "symbol" or not for_anyone},
+            column=action["column"],
+            where=where,
+        )
+        first = int(read_found(table, pin, Entity()).rows["at"].iloc[0])
+        row = table.rows.slice(first, 1).to_pylist()[0]
+        unit = unit_of(self.index.get(pin.tool), table.info.provider, pin.column, table.info.arguments, row)
+        if unit.kind not in UNITS:
+            return pin
+        return pin.model_copy(update={"unit": UNITS[unit.kind], "scale": unit.scale, "currency": unit.currency or ""})
 
 
-def keywords_of(need: Need) -> list[str]:
-    """What to search for where a plan gives no keywords."""
-    wanted = [*need.measures, *([need.ranking.measure] if need.ranking else [])]
-    topics = ["peers"] * ("peers" in need.cues) + ["financial statements"] * need.is_analysis
-    topics += [need.topic] if need.topic else []
-    return list(dict.fromkeys([*topics, *(m.label for m in wanted)])) or [" ".join(need.unexplained) or need.text]
-
-
-async def solve(run: Run, subtask: Subtask, earlier: list[Outcome]) -> Outcome:
-    outcome = Outcome(subtask=subtask.id)
-    try:
-        await _solve(run, subtask, earlier, outcome)
-    except (BudgetSpent, ModelError) as error:
-        # What was found before the model gave out is still evidence.
-        outcome.gaps.append(f"“{subtask.question}” was not finished: {error}")
-        outcome.interrupted = True
-    outcome.tables = list(dict.fromkeys([*outcome.tables, *(t for f in outcome.findings for t in table_ids(f.source))]))
-    outcome.tools = list(dict.fromkeys([*(run.tables[name].info.tool for name in outcome.tables), *outcome.tools]))
-    outcome.notes, outcome.gaps = list(dict.fromkeys(outcome.notes)), list(dict.fromkeys(outcome.gaps))
-    return outcome
-
-
-async def _solve(run: Run, subtask: Subtask, earlier: list[Outcome], outcome: Outcome) -> None:
-    if run.user_tables and not subtask.only_tools and await holdings.serve(run, subtask, outcome):
-        return
-    need, named = await _read(run, subtask, earlier)
-    own = holdings.meant_tables(run, need)
-    entities = await _entities(run, need, earlier, own, bool(named.unknown))
-    if earlier and not entities and not need.entities and all(past.status == "failed" for past in earlier):
-        outcome.gaps.append(f"“{subtask.question}” was skipped, since the step that it depends on found nothing.")
-        return
-    need, entities = await with_firm(run, need, entities, named.unknown)
-    keywords = subtask.keywords or keywords_of(need)
-    matches = await retrieve(run, subtask, keywords)
-    outcome.tools = [match.name for match in matches]
-    model = await run.services.models.worker()
-    loose, from_documents = model.profile.loose_reading, await _documents(run, subtask, outcome)
-    in_columns = [table for table in own if holdings.is_about_columns(table, need) or not entities]
-    tables = [*run.user_tables, *(run.tables[name] for past in earlier for name in past.tables)]
-    index, kind = await run.services.index(), Guided if loose else Explorer
-    agent = kind(run, subtask, need, entities, earlier, matches, outcome, model, index, tables, in_columns)
-    elsewhere = not (entities or earlier) and _is_no_companys(need, matches, named)
-    if holdings.wants_worth(need) and entities and (own or need.shares_held):
-        await holdings.value_positions(run, need, entities, own[0] if own else None, outcome)
-    elif await agent.finds_narrower_line():
-        outcome.entities = entities
-    elif not (in_columns or elsewhere) and _readable(need, subtask, matches, loose=loose):
-        need, doubt = await asyncio.to_thread(reconsidered, need, run.settings.embedder) if loose else (need, None)
-        await _look_up(run, subtask, need, entities, earlier, outcome, named, from_documents)
-        outcome.gaps += [doubt] if doubt and outcome.findings else []
-    elif not (from_documents and loose and not entities and not in_columns):
-        await agent.explore()
-        outcome.entities = _found_companies(outcome) or entities
-        if from_documents and not entities and not outcome.tables:
-            outcome.gaps.clear()  # no tool was needed
-        if outcome.status == "failed" and not own:
-            await _from_web(run, subtask, outcome)
-    if outcome.status == "failed" and (advice := await key_advice(run, keywords)):
-        outcome.gaps[-1] += f" {advice}"
-    if "chart" in need.cues and outcome.findings:
-        from copilot.agents.charting import draw_findings
-
-        outcome.charts = await draw_findings(run, outcome.findings)
-
-
-async def _read(run: Run, subtask: Subtask, earlier: list[Outcome]) -> tuple[Need, Named]:
-    bare = need_of(run, subtask.question, run.companies)
-    about_company = (bare.of_company or bare.hints) and not subtask.only_tools
-    named = await identify(run, subtask.question) if about_company else Named()
-    need = need_of(run, subtask.question, merged([*run.companies, *named.companies]))
-    need = at_time_found(need, earlier)
-    if run.workflow == "ask" and len(run.subtasks) > 1 and not subtask.reason:
-        need = inherit_period(need, need_of(run, run.question, run.companies))
-    if not need.has_subject:
-        # A hint among words that code cannot explain counts where the planner's keywords agree with it.
-        agreed = [found.measure for found in mentions(", ".join(subtask.keywords)) if found.measure in need.hints]
-        need = replace(need, measures=agreed[:1])
-    return need, named
-
-
-async def _entities(run: Run, need: Need, earlier: list[Outcome], own: list[Table], unknown: bool) -> list[Entity]:
-    """Whom it is about: those it names, else those that earlier steps hand on, else the user's holdings."""
-    if need.entities or need.group or unknown:
-        return need.entities
-    held = await holdings.held_companies(run, own[0]) if own else []
-    if held and ("own" in need.cues or not earlier):
-        return held
-    # A step may depend on a whole chain; the last link has the last word.
-    ancestors = {number for past in earlier for number in run.subtasks[past.subtask].depends_on}
-    handed = merged([entity for past in earlier if past.subtask not in ancestors for entity in past.entities])
-    return handed if earlier else run.companies if need.of_company or len(run.subtasks) > 1 else []
-
-
-def _is_no_companys(need: Need, matches: list[Match], named: Named) -> bool:
-    """Whether a company's measure is named of something else, as in "a country's debt", and a tool serves that."""
-    if not (need.of_company and need.unexplained and matches) or need.group or matches[0].weak:
-        return False
-    takes = matches[0].tool.parameters
-    # Given a company that nobody could find, a small model would look up some other one.
-    return "symbol" not in takes and ("country" in takes or not named.unknown)
-
-
-def _readable(need: Need, subtask: Subtask, matches: list[Match], *, loose: bool) -> bool:
-    """Whether code's reading may stand. The user's own tool, or a route that failed before, needs the model."""
-    chosen = subtask.only_tools or subtask.avoid_tools
-    # In prose, the words that code cannot explain are what to search for.
-    prose = bool(need.measures) and all("prose" in measure.shapes for measure in need.measures)
-    # A filing's date does not answer what the filing says.
-    loose = loose and not (need.topic == "filings" and any(map(str.islower, need.unexplained)))
-    return (
-        need.has_subject
-        and (loose or prose or not need.unexplained)
-        and not any(map(is_own, matches[:1]))
-        and not chosen
-    )
-
-
-async def _look_up(
-    run: Run,
-    subtask: Subtask,
-    need: Need,
-    entities: list[Entity],
-    earlier: list[Outcome],
-    outcome: Outcome,
-    named: Named,
-    from_documents: bool,
-) -> None:
-    if need.of_company and not entities and not need.group:
-        if not from_documents:
-            outcome.gaps += named.gaps or [f"“{subtask.question}” names no company. Give its name or ticker."]
-        return
-    lists = [run.tables[name] for past in earlier for name in past.tables]
-    peer_lists = [table for table in lists if table.info.tool == datasets()["peers"].tool and len(entities) > 1]
-    await Lookup(run, subtask, need, outcome, [] if need.entities else peer_lists).serve(entities)
-    # A product, a region or an analyst's firm is no missing company.
-    explained = " ".join([need.firm, *need.qualified])
-    outcome.gaps += replace(named, unknown=[name for name in named.unknown if name not in explained]).gaps
-    if outcome.findings:
-        gaps, notes = shortfalls(need, outcome.findings, named.unknown)
-        outcome.gaps += gaps
-        outcome.notes += notes
-    if "forecast" in need.cues and need.measures and not re.search(r"target|forward", need.measures[0].name):
-        outcome.gaps.append("No forecast was found; any figure given is a reported one.")
-
-
-async def _documents(run: Run, subtask: Subtask, outcome: Outcome) -> bool:
-    if not run.settings.docs:
-        return False
-    from copilot.agents.prose import from_documents
-
-    outcome.findings += await from_documents(run, subtask.question)
-    return bool(outcome.findings)
-
-
-async def _from_web(run: Run, subtask: Subtask, outcome: Outcome) -> None:
-    """The last resort, where the user has set up a web search."""
-    from copilot.agents.prose import from_web
-
-    try:
-        outcome.findings += await from_web(run, subtask.question, subtask.id)
-    except ToolError as error:
-        outcome.gaps.append(f"The web search failed: {error}")
-    if outcome.findings:
-        outcome.gaps.clear()
-
-
-def _found_companies(outcome: Outcome) -> list[Entity]:
-    """The tickers among what an exploring agent found, for the subtasks that follow."""
-    names = [
-        text for f in outcome.findings for text in (f.entity.symbol or f.entity.name, f.value) if isinstance(text, str)
+def _preview(table: Table, rows: int) -> str:
+    info, columns = table.info, table.columns[:MOST_COLUMNS]
+    dates = f", {info.first_date} to {info.last_date}" if info.first_date else ""
+    cells = [
+        [" ".join(str(row[column])[:40].split()) for column in columns] for row in table.rows.slice(0, rows).to_pylist()
     ]
-    return merged([Entity(symbol=name) for name in names if re.fullmatch(r"[A-Z]{1,5}([.\-][A-Z]{1,2})?", name)])
+    return "\n".join([f"Its table has {info.row_count} rows{dates}:", *(" | ".join(row) for row in [columns, *cells])])
+
+
+def _object(properties: dict[str, Any], optional: Sequence[str] = ()) -> dict[str, Any]:
+    required = [name for name in properties if name not in optional]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _one_of(choices: Sequence[str]) -> dict[str, Any]:
+    return {"type": "string", "enum": list(choices)}
+
+
+def _action(name: str, **properties: Any) -> dict[str, Any]:
+    return _object({"action": _one_of([name]), **properties})

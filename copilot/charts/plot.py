@@ -6,8 +6,11 @@ from datetime import date
 from statistics import median
 from typing import Literal
 
-from copilot.evidence.findings import Finding, Unit
+from copilot.evidence.findings import Unit
 from copilot.evidence.formatting import SCALES
+from copilot.market.periods import name_of
+from copilot.worksheet.describe import in_full
+from copilot.worksheet.values import Value
 
 Kind = Literal[
     "days",  # lines over dates
@@ -16,6 +19,7 @@ Kind = Literal[
     "points",  # marked lines over periods
     "ranks",  # one horizontal bar for each name
 ]
+MOST_BARS, MOST_PANELS = 16, 4
 UNIT_NAMES = {"fraction": "%", "percent": "%", "points": "percentage points", "ratio": "times"}
 
 
@@ -64,16 +68,33 @@ def capitalised(label: str) -> str:
     return label[:1].upper() + label[1:]
 
 
-def period_name(finding: Finding) -> str:
-    """ "FY2024", "Q1 FY2025" or a date: where a finding stands on an axis or in a table's header."""
-    period = finding.period
-    if period.end is None:
-        return "Latest"
-    if not period.years or str(period.end) in period.label:
-        return str(period.end)
-    return f"Q{period.quarter} FY{period.years[-1]}" if period.quarter else f"FY{period.years[-1]}"
-
-
-def by_period(name: str, findings: Sequence[Finding]) -> Trace:
-    dated = sorted(findings, key=lambda finding: finding.period.end or date.max)
-    return Trace(name, {period_name(finding): float(finding.value) for finding in dated})
+def plot_of(values: Sequence[Value], title: str = "") -> Plot | None:
+    """Values of one unit share a panel. None where there is nothing to compare."""
+    panels: dict[tuple[object, ...], Panel] = {}
+    drawn = [value for value in values if value.unit not in ("text", "date") and len(value.rows)]
+    for value in drawn:
+        over_time = "period" in value.by
+        kind: Kind = "ranks" if not over_time else "points" if value.unit not in ("money", "price") else "columns"
+        kind = "days" if over_time and (value.grain == "day" or value.rows["period"].nunique() > MOST_BARS) else kind
+        for (name, currency), rows in value.rows.groupby([value.rows["name"] * over_time, "currency"], sort=False):
+            key = (kind, value.unit, currency, value.label * (kind == "ranks"))
+            panel = panels.setdefault(key, Panel(kind, capitalised(value.label), value.unit, currency or None, []))
+            if kind == "days":
+                places = list(rows["date"].dt.date)
+            elif over_time:
+                places = [name_of(value.grain, number, fiscal=value.fiscal) for number in rows["period"]]
+            else:
+                places = list(rows[next((key for key in value.by if key != "entity"), "name")].astype(str))
+            words = [
+                name * ("entity" in value.by or len(drawn) > 1),
+                value.label * (len(drawn) > 1 or "entity" not in value.by),
+            ]
+            panel.traces.append(
+                Trace(capitalised(", ".join(filter(None, words))), dict(zip(places, rows["value"], strict=True)))
+            )
+            panel.label = panel.label if panel.label == capitalised(value.label) else ""
+    # Panels over dates share their axis, so they cannot stand with others.
+    kept = [panel for panel in panels.values() if panel.kind == "days"] or list(panels.values())
+    if sum(len(trace.values) for panel in kept for trace in panel.traces) < 2:
+        return None
+    return Plot(capitalised(title or "; ".join(map(in_full, drawn[:3]))), "", kept[:MOST_PANELS])

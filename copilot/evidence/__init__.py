@@ -1,1 +1,1 @@
-"""Tables, formulas, findings and the figure check. Nothing here talks to a model."""
+"""The records that answers rest on: tables, sources, findings and figures."""

@@ -1,4 +1,4 @@
-"""A finding: one typed fact, with its source."""
+"""A finding: one typed fact, with its source. Fields that only older runs have are kept as they were stored."""
 
 from datetime import date
 from typing import Literal
@@ -14,6 +14,10 @@ Unit = Literal[
     "percent",  # 12.4 is written 12.4%
     "points",  # a difference of fractions: 0.012 is written 1.2 percentage points
     "ratio",  # 1.05
+    "quotient",  # a pure number that may be a share or a multiple, so it is written both ways: 14.1% (0.141)
+    "basis_points",  # 25 is written 25 basis points
+    "days",  # a length of time
+    "truth",  # 1 is written yes, and 0 no
     "count",  # shares, employees, contracts
     "raw",  # a number of unknown unit, written as it is
     "date",  # the value is an ISO date
@@ -44,23 +48,23 @@ class Period(BaseModel, frozen=True):
     quarter: int | None = None
 
 
-class Finding(BaseModel):
+class Finding(BaseModel, extra="allow"):
     entity: Entity = Entity()
-    measure: str  # a key of the vocabulary, or else the column's name
+    measure: str  # the name of the measure or function that gave it
     label: str  # the measure in words: "free cash flow", "highest close"
     period: Period = Period()
     value: float | str
     unit: Unit
     currency: str | None = None  # ISO code, or GBp for pence; None where the data doesn't say
     change: bool = False  # the value is the measure's change (growth, CAGR, return), so its sign is a direction
-    in_basis_points: bool = False  # how a value in points is written, where the user asked for that
     source: Source
-    details: dict[str, str] = {}  # words from the same row: {"analyst firm": "…", "rating": "…"}
-    explains: str | None = None  # the measure whose change this change accounts for
+    details: dict[str, str] = {}  # words from the same row: {"firm": "…", "rating": "…"}
     key: bool = True  # the answer must state it; otherwise it is context that the answer may use
+    winner: bool = False  # its entity was picked from several, so the label says by what: "highest market cap"
+    line: int | None = None  # the subtask, and so the line of the worksheet, that gave it
 
 
-class Figure(BaseModel):
+class Figure(BaseModel, extra="allow"):
     """An amount or a data date, as it stands in an answer."""
 
     text: str
@@ -69,4 +73,3 @@ class Figure(BaseModel):
     start: int = 0  # where `text` stands in the answer
     end: int = 0
     finding: Finding | None = None
-    replaced: str | None = None  # what the writer had put there

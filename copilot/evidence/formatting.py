@@ -1,4 +1,4 @@
-"""How findings are written. Code formats; the model only copies."""
+"""How findings are written. Code formats; the model only refers."""
 
 import math
 import re
@@ -13,6 +13,15 @@ SCALES = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
 def format_number(value: float, unit: Unit, currency: str | None = None) -> str:
     """Never fewer than two significant digits, and rounded only here."""
     sign, size = "-" if value < 0 else "", abs(value)
+    if unit == "truth":
+        return "yes" if value else "no"
+    if unit == "quotient":
+        share, plain = format_number(value, "fraction"), format_number(value, "raw" if size < 1 else "ratio")
+        if size == 0 or size >= 3:
+            return format_number(value, "count")
+        return f"{share} ({plain})" if size < 1 else f"{plain} ({share})"
+    if unit in ("days", "basis_points"):
+        return f"{sign}{_digits(size, 0 if size % 1 == 0 else 1)} {unit.replace('_', ' ')}"
     if unit in ("fraction", "percent", "points"):
         size *= 1 if unit == "percent" else 100
         return sign + _digits(size, 2 if size < 10 else 1) + (" percentage points" if unit == "points" else "%")
@@ -20,7 +29,11 @@ def format_number(value: float, unit: Unit, currency: str | None = None) -> str:
         return sign + (_digits(size, 4).rstrip("0").rstrip(".") or "0")
     if unit == "ratio":
         return sign + _digits(size, 2)
-    text = _digits(size, 2) if unit == "price" else _scaled(size, 0 if unit == "count" and size % 1 == 0 else 2)
+    text = (
+        _digits(size, 2)
+        if unit == "price" and size < 1e6
+        else _scaled(size, 0 if unit == "count" and size % 1 == 0 else 2)
+    )
     if unit == "count" or not currency:
         return sign + text
     return f"{sign}{SYMBOLS[currency]}{text}" if currency in SYMBOLS else f"{sign}{text} {currency}"
@@ -48,8 +61,6 @@ def format_value(finding: Finding, *, signed: bool = True) -> str:
     if isinstance(finding.value, str):
         return finding.value
     value = finding.value if signed else abs(finding.value)
-    if finding.in_basis_points:
-        return f"{'-' * (value < 0)}{_digits(abs(value) * 10_000, 0)} basis points"
     return format_number(value, finding.unit, finding.currency)
 
 
@@ -65,21 +76,30 @@ def subject(finding: Finding) -> str:
 
 def _verb(finding: Finding) -> str:
     """The verb agrees with the label's last noun before any preposition or participle: "dividends paid were"."""
-    noun = re.split(r" (?:of|on|for|to|per|as|in|paid|sold|outstanding|receivable|payable|divided)\b", finding.label)[0]
-    plural = bool(re.search(r"[a-rtv-z]s$", noun)) and not noun.endswith(("sis", "news"))
-    return (("is", "are"), ("was", "were"))[bool(finding.period.end)][plural]
+    noun = re.split(r" (?:of|on|for|to|per|as|in|from|paid|sold|outstanding|receivable|payable)\b", finding.label)[0]
+    plural = bool(re.search(r"[a-rtv-z]s$", noun)) and not re.search(r"(sis|news)$|[÷×−+]", noun)
+    return (("is", "are"), ("was", "were"))[bool(finding.period.label) and "snapshot" not in finding.period.label][
+        plural
+    ]
+
+
+def sentence(finding: Finding) -> tuple[str, str, str]:
+    """The words before the value, the value, and the words after it."""
+    details = "; ".join(f"{name}: {text}" for name, text in finding.details.items())
+    after = "".join(f" {part}" for part in (finding.period.label, f"({details})" if details else "") if part) + "."
+    if finding.winner:
+        return f"The {finding.label} is that of {finding.entity.title}: ", format_value(finding), after
+    if finding.unit == "truth":
+        return f"{subject(finding)}: ", format_value(finding), f",{after}" if after != "." else after
+    if finding.change and isinstance(finding.value, float):
+        verb = "rose" if finding.value > 0 else "fell" if finding.value < 0 else "changed by"
+        return f"{subject(finding)} {verb} ", format_value(finding, signed=False), after
+    return f"{subject(finding)} {_verb(finding)} ", format_value(finding), after
 
 
 def statement(finding: Finding) -> str:
-    """The finding as one sentence, which the figure check accepts as it stands."""
+    """The finding as one sentence."""
     if isinstance(finding.source, Passage):
         place = ", ".join(filter(None, (finding.source.title, finding.source.location)))
         return f"“{' '.join(finding.source.quote.split())}” ({place})."
-    if finding.change and isinstance(finding.value, float):
-        verb = "rose" if finding.value > 0 else "fell" if finding.value < 0 else "changed by"
-        said = f"{verb} {format_value(finding, signed=False)}"
-    else:
-        said = f"{_verb(finding)} {format_value(finding)}"
-    details = "; ".join(f"{name}: {text}" for name, text in finding.details.items())
-    parts = (subject(finding), said, finding.period.label, f"({details})" if details else "")
-    return " ".join(filter(None, parts)) + "."
+    return "".join(sentence(finding))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -55,7 +54,7 @@ class Passage(BaseModel):
 
 
 class Given(BaseModel):
-    """A number that the user gave."""
+    """A number that stands in the worksheet."""
 
     kind: Literal["given"] = "given"
     quote: str
@@ -63,21 +62,17 @@ class Given(BaseModel):
 
 
 class Formula(BaseModel):
-    """A Python expression over named inputs; `formulas.FUNCTIONS` holds what it may call."""
+    """One step of a calculation, over named inputs. Where an input has many rows, it is the ranges that were read."""
 
     kind: Literal["formula"] = "formula"
     formula: str
     inputs: dict[str, Source]
+    label: str = ""  # the step in words
+    value: float | None = None  # what it gave
 
 
 Source = Annotated[Cell | Series | Query | Passage | Given | Formula, Field(discriminator="kind")]
 Formula.model_rebuild()
-
-
-def of_all(function: str, parts: Iterable[Source]) -> Formula:
-    """A function of a list of single values."""
-    inputs = {f"x{number}": part for number, part in enumerate(parts, 1)}
-    return Formula(formula=f"{function}([{', '.join(inputs)}])", inputs=inputs)
 
 
 def leaves(source: Source) -> list[Source]:

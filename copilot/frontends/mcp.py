@@ -17,9 +17,9 @@ from pydantic import Field
 from copilot.api import Copilot
 from copilot.errors import CopilotError, UsageError
 from copilot.events import RunFinished
-from copilot.evidence.sql import run_query
 from copilot.frontends.records import answer_json, json_rows, tool_record
 from copilot.runs.store import describe
+from copilot.worksheet.sql.query import run_query
 from tools_index.schemas import signature
 from tools_index.spec import ToolError
 

@@ -78,6 +78,8 @@ class Chat:
             else:
                 raise outcome.error(self._name, self._place)
 
+        if request.grammar and dialect.grammars and not is_json(outcome.text):
+            return replace(outcome, text=json.dumps(dict.fromkeys(request.schema["properties"], outcome.text)))
         # Only a way that worked is remembered, so that one bad request does not spoil the later ones.
         if outcome.cut_off and (not outcome.text.strip() or outcome.text.lstrip().startswith("<think>")):
             dialect = replace(dialect, reasons=True)
@@ -168,7 +170,9 @@ class Chat:
         # Straight into the body: LangChain would rename max_tokens, which some servers then ignore, and given a
         # response_format it uses the SDK's parser, which throws a cut-off reply away.
         body = {**(chat.extra_body or {}), dialect.limit_name: limit}
-        if dialect.way == "schema" and dialect.one_line:
+        if request.grammar and dialect.grammars:
+            body["grammar"] = request.grammar
+        elif dialect.way == "schema" and dialect.one_line:
             body["grammar"] = schemas.one_line_grammar(schema)
         elif dialect.way == "schema":
             body["response_format"] = form

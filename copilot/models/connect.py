@@ -206,6 +206,8 @@ def _profile(name: str, settings: Settings, parameters: float | None, context: i
 
 def _server_chat(served: Served, key: str | None, place: Place) -> Chat:
     dialect = replace(GRAMMAR, one_line=served.ours) if served.engine else Dialect()
+    if served.engine == "llama.cpp":
+        dialect = replace(dialect, grammars=True)
     if served.engine == "Ollama":
         off = not reasons(served.name)  # a model that is made to reason cannot be stopped
         dialect = replace(dialect, thinking_switch=False, no_effort=off, cuts_at=served.context_tokens)

@@ -18,6 +18,7 @@ class Dialect:
     without: frozenset[str] = frozenset()  # schema keywords
     enforces: bool | None = None  # whether replies are held to the schema; None until one shows that they are not
     one_line: bool = False  # the schema goes as a grammar that allows no indentation
+    grammars: bool = False  # it takes llama.cpp's GBNF
     reasons: bool = False
     effort: bool = False  # reasoning effort can be set
     thinking_switch: bool = False  # the chat template can turn thinking off
@@ -67,6 +68,7 @@ def alternatives(dialect: Dialect, fault: Fault) -> list[Dialect]:
     if keywords := {word for word in BOUNDS if re.search(rf"(?<![\w.]){word}\b", fault.detail)}:
         found.append(replace(dialect, without=dialect.without | keywords))
     if "grammar" in fault.detail.lower():
+        found.append(replace(dialect, grammars=False))
         found.append(replace(dialect, without=frozenset(BOUNDS)))
     if dialect.way in NEXT_WAY:
         found.append(replace(dialect, way=NEXT_WAY[dialect.way]))

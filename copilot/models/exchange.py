@@ -16,6 +16,8 @@ class Request:
     messages: list[Message]
     schema: dict[str, Any]
     max_tokens: int  # of the visible reply; room for hidden reasoning is added to it
+    # GBNF for the text of the schema's one property. A server that takes it is asked for that text alone.
+    grammar: str = ""
 
 
 @dataclass(frozen=True)

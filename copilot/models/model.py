@@ -58,6 +58,8 @@ class Model:
                 asked = replace(asked, max_tokens=2 * asked.max_tokens)
                 continue
             try:
+                if completion.cut_off and request.grammar:
+                    raise ValueError  # a part of a program means something else than the whole
                 return parse(read_object(completion.text, request.schema))
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 fault = "the reply was too long and was cut off" if completion.cut_off else _describe(error)

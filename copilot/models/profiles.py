@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 class Profile:
     name: str
     context_tokens: int
+    max_lines: int  # of a worksheet
+    examples: int  # retrieved for the planner
+    plan_repairs: int  # times that a worksheet's fault goes back
+    replans: int  # times that the planner may look at results
     agent_steps: int
-    max_subtasks: int
-    free_sql: bool
-    preview_rows: int
-    worked_examples: bool
     tools_shown: int
-    answer_tokens: int
-    findings_shown: int
-    concurrency: int
-    loose_reading: bool  # code's reading of a subtask is used even when some of its words are unexplained
+    preview_rows: int
+    refers: bool  # the writer refers to results, and words every answer that has several; else only open ones
     drop_untraced: bool  # a sentence with an untraced figure is left out rather than marked
-    replans: int
+    findings_shown: int
+    answer_tokens: int
+    worked_examples: bool  # for the reviewer
     repairs: int  # further tries after a reply in the wrong form
 
 
@@ -27,18 +27,18 @@ class Profile:
 _TABLE = {
     "name":            ("small", "medium", "large"),
     "context_tokens":  (8_192,   16_384,   128_000),
-    "agent_steps":     (3,       6,        10),
-    "max_subtasks":    (6,       12,       30),
-    "free_sql":        (False,   True,     True),
-    "preview_rows":    (2,       5,        10),
-    "worked_examples": (True,    True,     False),
+    "max_lines":       (8,       20,       60),
+    "examples":        (4,       6,        8),
+    "plan_repairs":    (1,       2,        3),
+    "replans":         (0,       1,        2),
+    "agent_steps":     (4,       6,        10),
     "tools_shown":     (3,       5,        8),
-    "answer_tokens":   (300,     900,      2_000),
-    "findings_shown":  (12,      50,       150),
-    "concurrency":     (4,       12,       16),
-    "loose_reading":   (True,    False,    False),
+    "preview_rows":    (2,       5,        10),
+    "refers":          (False,   True,     True),
     "drop_untraced":   (True,    False,    False),
-    "replans":         (0,       2,        2),
+    "findings_shown":  (22,      60,       150),
+    "answer_tokens":   (300,     900,      2_000),
+    "worked_examples": (True,    True,     False),
     "repairs":         (1,       2,        2),
 }
 # fmt: on

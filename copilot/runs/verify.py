@@ -12,12 +12,12 @@ from pydantic import BaseModel
 
 from copilot import events
 from copilot.answer import Answer
+from copilot.check.figures import SCALES, Written, read_figures
 from copilot.errors import CopilotError
-from copilot.evidence.figures import SCALES, Written, read_figures
 from copilot.evidence.findings import Figure, Finding
-from copilot.evidence.formulas import evaluate
 from copilot.evidence.sources import Cell, Given, Passage, Series, Source, leaves
 from copilot.runs.database import file_digest
+from copilot.runs.formulas import evaluate
 from copilot.runs.saved import SavedRun
 
 SMALL_COUNT = 20  # "its 3 peers" is no amount

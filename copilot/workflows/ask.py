@@ -2,93 +2,114 @@
 
 from collections.abc import Sequence
 
-from copilot.agents.memory import Memory
-from copilot.agents.run import Run
-from copilot.agents.subtask import need_of, solve
+from copilot.agents.conductor import conduct
+from copilot.agents.planner import Turn
 from copilot.agents.writer import explain, write
-from copilot.answer import Answer
+from copilot.answer import Answer, Review
+from copilot.check.draft import check
+from copilot.check.prose import Prose
+from copilot.check.shown import Shown
+from copilot.errors import BudgetSpent, ModelError
 from copilot.events import Stage
 from copilot.evidence.findings import Finding
-from copilot.workflows.conclude import conclude, gaps_of, notes_of, open_outcomes, verdicts_of
-from copilot.workflows.direction import direct, gather_more
-from copilot.workflows.graph import Graph
-from copilot.workflows.planning import Planned, plan
+from copilot.plan import Chart
+from copilot.runtime.run import Run
+from copilot.workflows.conclude import conclude, gaps_of
+from copilot.workflows.planning import Planning, conversation
+from copilot.workflows.showing import shown_of
+from copilot.worksheet.assumptions import assumptions_of
+from copilot.worksheet.present import Grid
 
 FROM_KNOWLEDGE = "This comes from the model's general knowledge, not from data."
 
 
-async def ask(run: Run, memory: Memory | None = None) -> Answer:
-    planned = Planned(run.question, list(run.subtasks.values())) if run.subtasks else await plan(run, memory)
-    if planned.query:
-        return conclude(run, planned.query, status="unanswered", gaps=[planned.query], clarification=True)
-    if not planned.subtasks:
+async def ask(run: Run, follows: str | None = None, earlier: Sequence[Answer] = (), chat: bool = False) -> Answer:
+    """`earlier` are the answers of the conversation so far, of which `follows` names the last."""
+    turns, pins = conversation(earlier)
+    planning = Planning(run, run.question, turns, pins)
+    await planning.settle()
+    solver = planning.solver
+    if query := planning.query(may_ask=chat or bool(earlier)):
+        return conclude(
+            run, _plain(query), status="unanswered", gaps=[query], clarification=True, worksheet=solver.text
+        )
+
+    text, shown, review = await _written(run, planning, turns)
+    results, notes = solver.results(), list[str]()
+    if solver.remarks("explain"):
         run.emit(Stage(name="writing"))
-        return conclude(run, await explain(run, planned.question), notes=[FROM_KNOWLEDGE], status="answered")
+        text.extend(
+            _plain(await explain(run, " ".join([*(turn.question for turn in turns[-1:]), run.question]))), "\n\n"
+        )
+        notes.append(FROM_KNOWLEDGE)
+    assumptions = assumptions_of(solver.work.sheet, planning.said)
+    if chosen := [each for each in assumptions if each.origin == "model"]:
+        notes.append(f"The model assumed {', '.join(map(str, chosen))}.")
+    invented = [
+        f"{finding.label} rests on the model's own numbers, and on no data." for finding in results.invented if chosen
+    ]
+    return conclude(
+        run,
+        text,
+        shown,
+        notes=[*results.remarks.notes, *notes],
+        gaps=[*results.remarks.gaps, *await planning.gaps(), *invented],
+        worksheet=solver.text,
+        assumptions=assumptions,
+        review=review,
+    )
 
-    run.emit(Stage(name="solving"))
-    graph = Graph(run, solve)
-    if not run.subtasks:
-        graph.extend(planned.subtasks)
-    await graph.finish()
-    await direct(run, graph, planned.question)
 
-    answer = await _written(run, graph, planned.question, memory or Memory())
-    if memory:
-        memory.keep(run, need_of(run, planned.question, run.companies), answer)
-    return answer
-
-
-async def _written(run: Run, graph: Graph, question: str, memory: Memory) -> Answer:
-    if not run.findings:
-        # With nothing found, no model is asked to write: it could only invent.
-        verdicts, notes = verdicts_of(run), notes_of(run, [])
-        if not gaps_of(run):
-            return conclude(run, verdicts, notes=notes, status="answered" if verdicts else "unanswered")
-        return conclude(run, verdicts, notes=["I could not answer this.", gaps_of(run)[0], *notes])
-
-    def findings() -> list[Finding]:
-        return [*_weighed(run), *(finding.model_copy(update={"key": False}) for finding in memory.findings)]
+async def _written(run: Run, planning: Planning, turns: Sequence[Turn]) -> tuple[Prose, Shown, Review | None]:
+    results = planning.solver.results()
+    shown = await shown_of(run, results, f"{planning.said}\n{planning.solver.text}")
+    if not shown.findings:
+        return shown.in_own_words(), shown, None  # a writer could only invent
+    profile = (await run.services.models.worker()).profile
+    several = len(shown.findings) > 1 and profile.refers
+    if not (results.is_open or several or run.settings.review):
+        return shown.in_own_words(), shown, None
 
     async def draft(earlier: str = "", objections: Sequence[str] = ()) -> str:
         run.emit(Stage(name="writing"))
-        left, context = await _left_to_write(run, question)
-        return await write(run, left, findings(), context=context, draft=earlier, objections=objections)
-
-    text, review = await draft(), None
-    if run.settings.review:
-        from copilot.agents.conductor import conduct
-
-        text, review = await conduct(
-            run, text, findings=findings, rewrite=draft, gather=lambda questions: gather_more(run, graph, questions)
+        before = [turn.question for turn in turns]
+        return await write(
+            run, run.question, shown, gaps=gaps_of(run), earlier=before, draft=earlier, objections=objections
         )
-    text = (
-        " ".join(filter(None, [verdicts_of(run), text]))
-        if text[:1].isalnum()
-        else f"{verdicts_of(run)}\n\n{text}".strip()
-    )
-    charts = [chart for outcome in run.outcomes.values() for chart in outcome.charts]
-    text += "".join(f"\n\n![{chart.title}]({chart.path})" for chart in charts)
-    return conclude(run, text, findings=findings(), notes=notes_of(run, run.findings), review=review)
+
+    async def gather(questions: list[str]) -> None:
+        nonlocal shown
+        await planning.add(questions, "ordered by the reviewer")
+        more = await shown_of(run, planning.solver.results(), shown.question)
+        # What was shown keeps its names, so that an earlier draft still means the same.
+        shown = Shown(
+            [*shown.items, *(item for item in more.items if item not in shown.items)], shown.question, run.companies
+        )
+
+    try:
+        text, review = await draft(), None
+    except (BudgetSpent, ModelError) as error:
+        run.gaps.append(f"The results are given without an analysis: {error}")
+        run.interrupted = True
+        return shown.in_own_words(), shown, None
+    if run.settings.review:
+        text, review = await conduct(run, text, shown=lambda: shown, rewrite=draft, gather=gather)
+    return finished(text, shown, drop=profile.drop_untraced, is_open=results.is_open), shown, review
 
 
-async def _left_to_write(run: Run, question: str) -> tuple[str, list[str]]:
-    """The question for the writer, and what it must know, where code's verdicts open the answer."""
-    if not (verdicts := verdicts_of(run)):
-        return question, []
-    if not (await run.services.models.worker()).profile.drop_untraced:
-        return question, [f"Your text follows these words, so do not repeat them: {verdicts}"]
-    # Asked for peers that its facts do not list, a small model invents some.
-    steps = [run.subtasks[outcome.subtask].question for outcome in open_outcomes(run) if not outcome.verdicts]
-    return " ".join(steps) or question, []
+def finished(draft: str, shown: Shown, *, drop: bool, is_open: bool) -> Prose:
+    """The checked draft, then the tables and charts that the worksheet ordered. Code's words stand in for a bad one."""
+    checked = check(draft, shown, drop=drop)
+    used = set(map(id, checked.used))
+    asked = [item for item in shown.items if isinstance(item, Finding) and item.key]
+    if not checked.used or (not is_open and not checked.untraced and any(id(item) not in used for item in asked)):
+        return shown.in_own_words()
+    left = [item for item in shown.items if isinstance(item, Grid | Chart) and id(item) not in used]
+    left = [item for item in left if isinstance(item, Chart) or any(id(cell) not in used for cell in item.findings)]
+    checked.prose.extend(shown.in_own_words(left), "\n\n")
+    return checked.prose
 
 
-def _weighed(run: Run) -> list[Finding]:
-    """Of a side line the answer must state the changes and where they led, but not where they began."""
-    asked = {f.source.model_dump_json() for o in open_outcomes(run) for f in o.findings if f.key}
-    began = {(f.entity, f.measure, f.period.start) for f in run.findings if f.change}
-    return [
-        f.model_copy(update={"key": False})
-        if not f.change and (f.entity, f.measure, f.period.end) in began and f.source.model_dump_json() not in asked
-        else f
-        for f in run.findings
-    ]
+def _plain(words: str) -> Prose:
+    """A model's words that rest on no data. Any amount in them is marked."""
+    return check(words, Shown([])).prose

@@ -1,85 +1,64 @@
-"""From a draft to an Answer: the last figure check, sources, gaps and status."""
+"""From checked text to an Answer: notes, sources, gaps and status."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import date
 from typing import Any
 
-from copilot.agents.run import Run
 from copilot.answer import Answer, Citation, Status, SubtaskReport
-from copilot.evidence.check import check
-from copilot.evidence.figures import read_figures
-from copilot.evidence.findings import Figure, Finding
+from copilot.check.prose import Prose
+from copilot.check.shown import Shown
+from copilot.evidence.findings import Finding
 from copilot.evidence.rows import day_of
-from copilot.evidence.sources import Cell, Given, Passage, Series, Source, leaves, table_ids
+from copilot.evidence.sources import Cell, Passage, Series, Source, leaves, table_ids
 from copilot.evidence.tables import Table
-from copilot.plan import Outcome
-
-STALE = " is stale: "
-
-
-def open_outcomes(run: Run) -> list[Outcome]:
-    """All outcomes but those of side lines, and of failures that a later subtask took over."""
-    reported = {
-        number: outcome for number, outcome in sorted(run.outcomes.items()) if not run.subtasks[number].optional
-    }
-    for subtask in run.subtasks.values():
-        if subtask.replaces is not None and subtask.id in run.outcomes:
-            # The first failure names what is missing best, so a failed second try adds nothing to it.
-            reported.pop(subtask.replaces if run.outcomes[subtask.id].status == "done" else subtask.id, None)
-    return list(reported.values())
+from copilot.plan import Chart
+from copilot.runtime.run import Run
 
 
 def gaps_of(run: Run) -> list[str]:
-    return list(dict.fromkeys([*(gap for outcome in open_outcomes(run) for gap in outcome.gaps), *run.gaps]))
-
-
-def notes_of(run: Run, findings: Sequence[Finding]) -> list[str]:
-    """What the reader must know besides the figures: assumptions, rules, ties, stale or fictional data."""
-    used = dict.fromkeys(name for finding in findings for name in table_ids(finding.source))
-    of_tables = [note for name in used for note in run.tables[name].info.notes]
-    of_subtasks = [note for _, outcome in sorted(run.outcomes.items()) for note in outcome.notes]
-    # An agent's warning about stale data says the same as the table's own, in fewer words.
-    told = {note.partition(STALE)[2] for note in of_subtasks} - {""}
-    of_tables = [note for note in of_tables if note.partition(STALE)[2] not in told]
-    return list(dict.fromkeys([*run.notes, *of_subtasks, *of_tables]))
-
-
-def verdicts_of(run: Run) -> str:
-    return " ".join(dict.fromkeys(verdict for outcome in open_outcomes(run) for verdict in outcome.verdicts))
+    """A side line's failure is no gap."""
+    outcomes = [outcome for number, outcome in sorted(run.outcomes.items()) if not run.subtasks[number].optional]
+    return list(dict.fromkeys([*(gap for outcome in outcomes for gap in outcome.gaps), *run.gaps]))
 
 
 def conclude(
     run: Run,
-    text: str,
+    text: Prose,
+    shown: Shown | None = None,
     *,
-    findings: Sequence[Finding] | None = None,
     notes: Iterable[str] = (),
     gaps: Iterable[str] = (),
     status: Status | None = None,
     **extras: Any,
 ) -> Answer:
-    """`notes` follow the text and hold no new amounts; `gaps` add to the subtasks'; `extras` go to Answer."""
-    findings = run.findings if findings is None else list(findings)
+    """`notes` follow the text; `gaps` add to the subtasks'; `extras` go to Answer."""
+    findings = shown.findings if shown else []
+    untraced = [figure.text for figure in text.figures if not figure.traced] if findings else []
     all_gaps = list(dict.fromkeys([*gaps_of(run), *gaps]))
-    checked = check(text, findings, question=run.question, others=run.companies)
-    if status is None:
-        status = "unanswered" if not findings else "partial" if all_gaps else "answered"
-    cited = [figure.finding for figure in checked.figures if figure.finding]
-    extras.setdefault("charts", [chart for _, outcome in sorted(run.outcomes.items()) for chart in outcome.charts])
+    all_gaps += [f"No result supports {', '.join(untraced)}."] * bool(untraced)
+    status = status or ("unanswered" if not text.text else "partial" if all_gaps else "answered")
+    if status == "unanswered" and not all_gaps:
+        all_gaps = ["The worksheet gives no result."]
+    said = [*run.notes, *notes] if text.text else ["I could not answer this.", *all_gaps[:2]]
+    whole, remarks = Prose(), Prose()
+    remarks.own(" ".join(dict.fromkeys(said)))
+    whole.extend(text)
+    whole.extend(remarks, "\n\n")
+    extras.setdefault("charts", [item for item in (shown.items if shown else []) if isinstance(item, Chart)])
     extras.setdefault("interrupted", run.interrupted or any(outcome.interrupted for outcome in run.outcomes.values()))
-    whole = "\n\n".join(filter(None, [checked.text, " ".join(notes)]))
+    extras.setdefault("worksheet", run.worksheet)
     answer = Answer(
         run_id=run.id,
         workflow=run.workflow,
         question=run.question,
         status=status,
-        answer=whole,
+        answer=whole.text,
         subtasks=_subtasks(run),
-        figures=[*checked.figures, *_echoed(whole, len(checked.text), run.question)],
+        figures=whole.figures,
         gaps=all_gaps,
         usage=run.budget.usage,
         model=run.model_name,
-        sources=citations(run, [*cited, *(finding for finding in findings if finding.key)]),
+        sources=citations(run, [*(f.finding for f in whole.figures if f.finding), *(f for f in findings if f.key)]),
         findings=findings,
         **extras,
     )
@@ -87,24 +66,13 @@ def conclude(
     return answer
 
 
-def _echoed(text: str, start: int, question: str) -> list[Figure]:
-    """A note or gap may repeat an amount from the question."""
-    asked = {figure.text for figure in read_figures(question) if figure.kind in ("money", "percent")}
-    return [
-        Figure(
-            text=f.text, traced=True, source=Given(quote=f.text, value=f.size * (f.sign or 1)), start=f.start, end=f.end
-        )
-        for f in (read_figures(text) if asked else [])
-        if f.start >= start and f.text in asked
-    ]
-
-
 def _subtasks(run: Run) -> list[SubtaskReport]:
     reports = []
     for number, subtask in sorted(run.subtasks.items()):
         outcome = run.outcomes.get(number)
         status, tools = (outcome.status, outcome.tools) if outcome else ("unfinished", [])
-        reports.append(SubtaskReport(**subtask.model_dump(), tools=tools, status=status))
+        meaning = outcome.meaning if outcome else ""
+        reports.append(SubtaskReport(**subtask.model_dump(), tools=tools, status=status, meaning=meaning))
     return reports
 
 

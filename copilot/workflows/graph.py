@@ -1,15 +1,14 @@
-"""The scheduler. Each subtask starts the moment its own dependencies end, and may add further ones."""
+"""The scheduler. Each subtask starts the moment its own dependencies end."""
 
 import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
 
-from copilot.agents.run import Run
-from copilot.errors import BudgetSpent, CopilotError
+from copilot.errors import CopilotError, cuts_short
 from copilot.events import SubtaskFinished, SubtasksAdded, SubtaskStarted
 from copilot.plan import Outcome, Subtask
+from copilot.runtime.run import Run
 from tools_index.spec import ToolError
 
 Solver = Callable[[Run, Subtask, list[Outcome]], Awaitable[Outcome]]
@@ -19,25 +18,14 @@ log = logging.getLogger(__name__)
 
 
 class Graph:
-    """Works on `run.subtasks` and `run.outcomes`, so that a resumed run skips whatever is finished."""
+    """Works on `run.subtasks` and `run.outcomes`, and skips whatever has an outcome."""
 
-    def __init__(self, run: Run, solve: Solver, after: Callable[[Subtask, Outcome], None] | None = None) -> None:
+    def __init__(self, run: Run, solve: Solver) -> None:
         self._run = run
         self._solve = solve
-        self._after = after  # told of each outcome, and free to add subtasks
         self._ended: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self._running = False
         self._slots = asyncio.Semaphore(AT_ONCE)
-
-    @property
-    def next_id(self) -> int:
-        return max(self._run.subtasks, default=0) + 1
-
-    def add(self, question: str, **fields: Any) -> Subtask:
-        subtask = Subtask(id=self.next_id, question=question, **fields)
-        self.extend([subtask])
-        return subtask
 
     def extend(self, subtasks: Sequence[Subtask]) -> None:
         """A subtask may depend only on those before it, so the graph can hold no cycle."""
@@ -46,23 +34,18 @@ class Graph:
                 raise ValueError(f"subtask {subtask.id} repeats an id, or depends on one that does not precede it")
             self._run.subtasks[subtask.id] = subtask
         self._run.emit(SubtasksAdded(subtasks=list(subtasks)))
-        if self._running:
-            self._launch(subtasks)
 
     async def finish(self) -> None:
         """Returns when every subtask has an outcome. Those that the budget cut off have a gap that says so."""
-        self._running = True
         self._launch(list(self._run.subtasks.values()))
         try:
             async with asyncio.timeout(self._run.budget.seconds_left):
-                while pending := [task for task in self._tasks.values() if not task.done()]:
-                    await asyncio.gather(*pending)
+                await asyncio.gather(*self._tasks.values())
         except TimeoutError:
             for subtask in list(self._run.subtasks.values()):
                 if subtask.id not in self._run.outcomes:
                     self._record(_failure(subtask, "the run reached its time limit (--timeout)", interrupted=True))
         finally:
-            self._running = False
             for task in self._tasks.values():
                 task.cancel()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
@@ -80,8 +63,6 @@ class Graph:
         async with self._slots:
             outcome = await self._attempt(subtask)
         self._record(outcome)
-        if self._after:
-            self._after(subtask, outcome)
 
     async def _attempt(self, subtask: Subtask) -> Outcome:
         try:
@@ -89,7 +70,7 @@ class Graph:
             self._run.emit(SubtaskStarted(subtask=subtask.id))
             return await self._solve(self._run, subtask, [self._run.outcomes[d] for d in subtask.depends_on])
         except (CopilotError, ToolError) as error:
-            return _failure(subtask, str(error), interrupted=isinstance(error, BudgetSpent))
+            return _failure(subtask, str(error), interrupted=cuts_short(error))
         except Exception as error:
             # One subtask's fault must not cost the user the others' work.
             log.debug("subtask %d broke off", subtask.id, exc_info=True)

@@ -1,110 +1,140 @@
-"""From a question to a checked plan, with its companies resolved once for every agent."""
+"""From a question to a worksheet that has run: faults go back to the planner, a bounded number of times."""
 
 import asyncio
-import re
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
-from copilot.agents import holdings, wording
-from copilot.agents.companies import Named, directory, identify, merged
-from copilot.agents.fidelity import faithful_plan
-from copilot.agents.memory import Memory
-from copilot.agents.planner import Plan, ordered, propose
-from copilot.agents.run import Run
-from copilot.agents.subtask import keywords_of, need_of
-from copilot.events import CompaniesResolved, Stage
-from copilot.evidence.vocabulary import datasets, inputs
-from copilot.plan import Subtask
-from tools_index.calls.quirks import in_order
+from copilot.agents.planner import Planner, Turn
+from copilot.answer import Answer
+from copilot.check.draft import check
+from copilot.check.shown import Shown
+from copilot.errors import BadReply, BudgetSpent, ModelError
+from copilot.events import Stage
+from copilot.market.companies import goes_by
+from copilot.runtime.run import Run
+from copilot.workflows.conclude import gaps_of
+from copilot.workflows.solving import Solver
+from copilot.worksheet.faults import Fault, UnknownName
+from copilot.worksheet.feed import Pin
+from copilot.worksheet.lint import checked, pins_of, unused_numbers, without_pins
+from copilot.worksheet.parse import Sheet, parse
+from copilot.worksheet.present import Picture
 from tools_index.spec import ToolError
 
-
-@dataclass
-class Planned:
-    question: str  # as it stands alone, with what a follow-up left unsaid
-    subtasks: list[Subtask] = field(default_factory=list)  # none: it needs no data
-    query: str | None = None  # a question back to the user
+LONGEST_OUTCOME = 400
+ANOTHER_WAY = "Write the whole worksheet again, with what is still needed or another way to the data. Else repeat it."
 
 
-async def plan(run: Run, memory: Memory | None) -> Planned:
-    run.emit(Stage(name="planning"))
-    question = memory.settled(run.question) if memory else run.question
-    need_of(run, question, [])  # refuses an impossible date before any model is paid
-    warming = asyncio.create_task(_warm_up(run, question))
-    try:
-        profile = (await run.services.models.planner()).profile
-        context = [
-            f"The user's table {table.info.provider}: {', '.join(table.columns[:20])}" for table in run.user_tables
-        ]
-        context += memory.history if memory else []
-        proposal = await propose(run, question, [] if profile.loose_reading else context)
-        await warming
-    finally:
-        warming.cancel()
-
-    named = await _companies(run, question, proposal, trusted=not profile.loose_reading)
-    if memory and named.doubts:
-        name, candidates = next(iter(named.doubts.items()))
-        memory.pending = (question, name, candidates)
-        return Planned(question, query=f"Which “{name}” do you mean: {' or '.join(c.title for c in candidates)}?")
-    run.companies, run.notes = merged([*run.companies, *named.companies]), named.assumptions
-    run.emit(CompaniesResolved(companies=run.companies, notes=run.notes))
-
-    asked = need_of(run, question, run.companies)
-    concept = not (asked.entities or asked.when.points or "own" in asked.cues or run.settings.docs)
-    if concept and wording.pattern("definition").search(question):
-        return Planned(question)
-    question = memory.completed(asked) if memory else question
-    need = need_of(run, question, run.companies)
-    wants_data = need.has_subject or need.entities or need.when.latest or named.unknown or run.user_tables
-    if concept and not proposal.subtasks and not wants_data:
-        return Planned(question)
-    steps = ordered(proposal.subtasks, profile.max_subtasks)
-    subtasks = faithful_plan(question, steps, run.companies, run.today, loose=profile.loose_reading)
-    for subtask in subtasks:
-        subtask.keywords = subtask.keywords or keywords_of(need_of(run, subtask.question, run.companies))
-    return Planned(question, subtasks)
+def conversation(earlier: Sequence[Answer]) -> tuple[list[Turn], list[Pin]]:
+    turns, pins = [], []
+    for answer in earlier:
+        sheet = parse(answer.worksheet) if answer.worksheet else Sheet([])
+        told = answer.clarification or answer.workflow != "ask" or not answer.worksheet
+        question = "(the user's own worksheet)" if answer.workflow == "calc" else answer.question
+        turns.append(Turn(question, without_pins(sheet), " ".join(answer.answer.split())[:LONGEST_OUTCOME] * told))
+        pins += pins_of(sheet)
+    return turns, pins
 
 
-async def _companies(run: Run, question: str, proposal: Plan, *, trusted: bool) -> Named:
-    """Names are looked up only where the question is about companies, since many places and ideas are also names."""
-    if run.user_tables and holdings.settles(run, question):
-        return Named()
-    proposed = {company.name: company.ticker for company in proposal.companies}
-    need = need_of(run, question, [])
-    is_concept = wording.pattern("definition").search(question) and not proposed
-    suggested = need.hints or (not need.has_subject and _has_ticker(question))
-    if is_concept or not (proposed or need.of_company or run.companies or suggested):
-        return Named()
-    named = await identify(run, question, proposed)
-    implied = [name for name in proposed if name.lower() not in question.lower()]
-    if (
-        implied
-        and not named.unknown
-        and (trusted or ((need.of_company or need.hints) and not (named.companies or run.companies)))
-    ):
-        # A company that the question only describes: the model names it, and the list of companies confirms it.
-        found = await identify(run, ", ".join(f"{name}'s" for name in implied), proposed)
-        listed = [company for company in found.companies if company.name != company.symbol]
-        named.implied = [company for company in listed if company not in [*run.companies, *named.companies]]
-        named.companies = merged([*named.companies, *listed])
-    return named
+class Planning:
+    def __init__(self, run: Run, question: str, turns: Sequence[Turn] = (), pins: Sequence[Pin] = ()) -> None:
+        self._run, self._question = run, question
+        self.said = "\n".join([*(turn.question for turn in turns), question])
+        self.solver = Solver(run, [*pins, *(pins_of(checked(run.pins)) if run.pins else ())])
+        self._planner = Planner(run, question, turns, _material(run))
+        self._unknown: dict[str, str] = {}  # names that a worksheet had and the list of companies has not
+        self._doubts: list[str] = []
+
+    async def settle(self) -> None:
+        run, planner, solver = self._run, self._planner, self.solver
+        await solver.solve(await self._first())
+        replans = (await run.services.models.planner()).profile.replans
+        with suppress(BadReply):  # the last valid worksheet stands
+            while not any(outcome.interrupted for outcome in run.outcomes.values()):
+                causes = [fault.cause for fault in solver.faults.values()]
+                self._unknown |= {cause.name: f"{cause}." for cause in causes if isinstance(cause, UnknownName)}
+                if solver.faults and planner.may_mend:
+                    sheet = await planner.mend("\n".join(map(str, list(solver.faults.values())[:3])))
+                elif replans and (
+                    solver.remarks("look") or (gaps_of(run) and not solver.results().findings and not solver.faults)
+                ):
+                    replans = replans - 1 if solver.remarks("look") else 0
+                    failures = gaps_of(run)
+                    sheet = await planner.again(self._seen(ANOTHER_WAY))
+                    self._doubts += failures * sheet.text.startswith("decline(")
+                else:
+                    return
+                if sheet.text == solver.work.sheet.text:
+                    return
+                await solver.solve(sheet)
+
+    async def _first(self) -> Sheet:
+        run = self._run
+        if run.worksheet:
+            await self._planner.resumed(run.worksheet)
+            return checked(run.worksheet)
+        run.emit(Stage(name="planning"))
+        warming = asyncio.create_task(_warm_up(run))
+        try:
+            return await self._planner.plan()
+        except BadReply as error:
+            self._doubts.append(f"The question was looked up as it stands, since {error}")
+            return checked(repr(self._question))
+        finally:
+            warming.cancel()
+
+    async def add(self, questions: Sequence[str], reason: str) -> None:
+        """Further lines for further questions. The worksheet so far stays, and a failure of theirs is no gap."""
+        old = self.solver.work.sheet
+        with suppress(BudgetSpent, ModelError, Fault):
+            sheet = await self._planner.again(
+                self._seen(f"Write only the further lines that answer: {' '.join(questions[:3])}", keep=True)
+            )
+            known = {line.text for line in old.lines}
+            new = [line.text for line in sheet.lines if line.text not in known]
+            fields = {
+                len(old.lines) + number: {"reason": reason, "optional": True} for number in range(1, len(new) + 1)
+            }
+            await self.solver.solve(checked("\n".join([old.text, *new])), fields)
+
+    def _seen(self, order: str, *, keep: bool = False) -> str:
+        items = [item for item in self.solver.results().items if not isinstance(item, Picture)]
+        lines = [*Shown(items).lines(40, named=False), *(f"Missing: {gap}" for gap in gaps_of(self._run))]
+        return "\n".join(["The worksheet gave:", *lines, order + " Use no name of the earlier lines." * keep])
+
+    def query(self, *, may_ask: bool) -> str:
+        """A question back: the planner's own, or in a conversation one about a name that fits several companies."""
+        if asked := self.solver.remarks("ask"):
+            return asked[0]
+        for name, candidates in self._run.doubts.items() if may_ask else ():
+            return f"Which “{name}” do you mean: {' or '.join(entity.title for entity in candidates)}?"
+        return ""
+
+    async def gaps(self) -> list[str]:
+        """What the plan itself leaves open."""
+        run, sheet = self._run, self.solver.work.sheet
+        gaps, found = list(self._doubts), bool(self.solver.results().findings)
+        for reason in self.solver.remarks("decline"):
+            words = check(reason, Shown([], self.said), drop=True).prose.text
+            gaps.append(f"“{self._question}” cannot be answered{' in full' * found}. {words}".strip())
+        # The planner may put a listed company in the place of an unknown name, if that company says that it goes by it.
+        for name, gap in self._unknown.items():
+            if not any([await goes_by(entity, name, run.services.rows) for entity in run.companies]):
+                gaps.append(gap)
+        if found and (unused := unused_numbers(self._question, sheet)):
+            gaps.append(
+                f"The calculation does not use the question's {', '.join(unused)}, so it may not be what was asked."
+            )
+        return gaps
 
 
-def _has_ticker(question: str) -> bool:
-    return any(word not in wording.words("abbreviations") for word in re.findall(r"\b[A-Z]{1,6}\b", question))
+def _material(run: Run) -> list[str]:
+    return [f"The user's table {table.info.provider}: {', '.join(table.columns[:20])}" for table in run.user_tables]
 
 
-async def _warm_up(run: Run, question: str) -> None:
-    """While the planner thinks: the index, the embedder, the list of companies and the likely providers' workers."""
-    need = need_of(run, question, [])
-    if not (need.has_subject or need.unexplained) or wording.pattern("definition").search(question):
-        return
-    index, executor = await run.services.index(), await run.services.executor()
-    parts = [part for m in need.measures for formula in m.formulas for part in inputs(formula).values()]
-    tools = [datasets()[name].tool for measure in [*need.measures, *parts] for name in measure.at]
-    if tool := next((tool for tool in tools if tool in index), None):
-        executor.warm([provider.name for provider in in_order(tool, list(index.usable(index.get(tool))))[:1]])
-    searching = asyncio.to_thread(index.rank, ["price"], 1)
+async def _warm_up(run: Run) -> None:
+    """While the planner writes: the index, and the list of companies."""
     with suppress(ToolError):
-        await asyncio.gather(searching, *([directory(run)] if need.of_company else []))
+        await asyncio.gather(
+            asyncio.to_thread((await run.services.index()).rank, ["price"], 1), run.services.directory()
+        )

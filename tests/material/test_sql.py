@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from copilot.evidence import sql_lineage, sql_rules
-from copilot.evidence.sql import QueryError, run_query
+from copilot.worksheet.sql.query import QueryError, run_query
 
 TABLES = {
     "t1": pa.table(
@@ -130,7 +130,7 @@ def test_sql_that_writes_reads_files_or_cannot_be_repeated_is_refused(sql, remed
 def test_the_engine_itself_can_neither_read_nor_write_a_file(tmp_path):
     import duckdb
 
-    from copilot.evidence.sql_worker import _connect
+    from copilot.worksheet.sql.worker import _connect
 
     (tmp_path / "own.csv").write_text("a\n1\n")
     connection = _connect(TABLES, 2**28)
@@ -167,7 +167,7 @@ def test_a_query_is_stopped_at_its_deadline():
 
 
 def test_the_worker_dies_with_its_parent():
-    code = f"from copilot.evidence.sql import run_query; run_query({ENDLESS!r}, {{}}, seconds=300)"
+    code = f"from copilot.worksheet.sql.query import run_query; run_query({ENDLESS!r}, {{}}, seconds=300)"
     with subprocess.Popen([sys.executable, "-c", code]) as parent:
         while not (workers := psutil.Process(parent.pid).children()) or sum(workers[0].cpu_times()[:2]) < 2:
             time.sleep(0.1)

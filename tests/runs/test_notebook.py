@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from copilot.errors import CopilotError
 from copilot.evidence.formatting import statement
-from copilot.evidence.formulas import FUNCTIONS
+from copilot.runs.formulas import FUNCTIONS
 from copilot.evidence.sources import Formula, Query
 from copilot.runs.export import export
 from tests.support.saved_runs import INCOME, PRICES, QUOTES, TARGETS, answer_of, finding, save, table, whole_run

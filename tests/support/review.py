@@ -3,8 +3,8 @@
 from datetime import UTC, date, datetime
 
 from copilot import events
-from copilot.agents.run import Run
-from copilot.agents.services import Services
+from copilot.runtime.run import Run
+from copilot.runtime.services import Services
 from copilot.models import Budget
 from copilot.settings import Settings
 

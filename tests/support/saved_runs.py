@@ -10,7 +10,7 @@ from copilot.answer import Answer, Citation, Review, SubtaskReport, TreeNode
 from copilot.evidence.check import check
 from copilot.evidence.findings import Entity, Finding, Period
 from copilot.evidence.formatting import statement
-from copilot.evidence.formulas import evaluate
+from copilot.runs.formulas import evaluate
 from copilot.evidence.sources import Formula, Given, Passage, Query
 from copilot.evidence.tables import Table, TableInfo
 from copilot.models import Usage

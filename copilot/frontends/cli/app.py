@@ -27,7 +27,7 @@ def fincopilot(
     """An analyst you can audit: financial questions answered from OpenBB data, every figure traced."""
 
 
-for command in (questions.ask, chat.chat, questions.report, questions.research, batch.batch):
+for command in (questions.ask, questions.calc, chat.chat, questions.report, questions.research, batch.batch):
     app.command()(command)
 for name, group in {"tools": tools.app, "index": index.app, "runs": runs.app}.items():
     app.add_typer(group, name=name)

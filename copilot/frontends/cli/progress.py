@@ -50,6 +50,8 @@ class Plan:
                 self.draft = "" if event.name != "reviewing" else self.draft
             case events.DraftText():
                 self.draft += event.text
+            case events.WorksheetWritten():
+                self.steps = {number: step for number, step in self.steps.items() if number <= event.lines}
             case events.SubtasksAdded():
                 # A new dict, since the live view reads the old one from another thread.
                 self.steps = self.steps | {subtask.id: Step(subtask) for subtask in event.subtasks}

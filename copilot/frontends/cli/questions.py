@@ -1,4 +1,4 @@
-"""`ask`, `report` and `research`."""
+"""`ask`, `calc`, `report` and `research`."""
 
 import tomllib
 from pathlib import Path
@@ -10,6 +10,10 @@ from copilot.errors import UsageError
 from copilot.frontends.cli.options import RUN, Json, settings_from, with_options
 
 Question = Annotated[list[str], typer.Argument(metavar="QUESTION", help="In plain words; up to 2,000 characters.")]
+Values = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Another value for a named line or an assumption. Repeatable."),
+]
 Period = Annotated[
     str | None, typer.Option(metavar="SPAN", help="Of the price analysis, such as 6m or 5y. Default: 1y.")
 ]
@@ -25,9 +29,41 @@ _ROLE_FILE = 'Write each as [[roles]], then name = "…", brief = "…" and, if 
 
 
 @with_options(*RUN)
-def ask(question: Question, as_json: Json = False, **options: Any) -> int:
+def ask(
+    question: Question,
+    follows: Annotated[
+        str | None, typer.Option(metavar="RUN_ID", help="The run that this question follows up; `last` for the newest.")
+    ] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> int:
     """Answer a question from data, with every figure traced."""
-    return _answer(" ".join(question), as_json, options)
+    return _answer(" ".join(question), as_json, options, follows=follows)
+
+
+@with_options(*RUN)
+def calc(
+    lines: Annotated[list[str] | None, typer.Argument(metavar="LINES", help="The worksheet's formulas.")] = None,
+    file: Annotated[Path | None, typer.Option(metavar="FILE", help="A file that holds the worksheet.")] = None,
+    values: Values = None,
+    as_json: Json = False,
+    **options: Any,
+) -> int:
+    """Run a worksheet. Known measures need no model."""
+    if bool(lines) == bool(file):
+        raise UsageError("Give the worksheet either as LINES or with --file.")
+    try:
+        text = file.read_text(encoding="utf-8-sig") if file else "\n".join(lines or [])
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"--file {file}: {getattr(error, 'strerror', 'it is not text in UTF-8')}.") from None
+    return _answer(text, as_json, options, workflow="calc", set=read_values(values))
+
+
+def read_values(given: list[str] | None) -> dict[str, str]:
+    pairs = [text.partition("=") for text in given or []]
+    if wrong := [name for name, _, value in pairs if not (name.strip() and value.strip())]:
+        raise UsageError(f"--set {wrong[0]} needs a name, = and a value: --set discount=0.09")
+    return {name.strip(): value.strip() for name, _, value in pairs}
 
 
 @with_options(*RUN)

@@ -19,7 +19,7 @@ from copilot.frontends.cli.options import CALLS, CATALOGUE, Json, settings_from,
 from copilot.frontends.cli.output import counted, one_line
 
 if TYPE_CHECKING:
-    from copilot.agents.services import Services
+    from copilot.runtime.services import Services
     from tools_index import Result, Tool
 
 app = typer.Typer(help="Find, read about and call the data tools. Needs no language model.")
@@ -125,7 +125,7 @@ def call(
 @contextmanager
 def _services(options: dict[str, Any]) -> Iterator[Services]:
     settings = settings_from(options)
-    from copilot.agents.services import Services
+    from copilot.runtime.services import Services
 
     with closing(Services(settings)) as services:
         services.listeners.append(output.note)

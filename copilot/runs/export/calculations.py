@@ -11,9 +11,9 @@ from datetime import datetime
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from copilot.evidence.formulas import FUNCTIONS, NoValue
 from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
 from copilot.evidence.tables import Table
+from copilot.runs.formulas import FUNCTIONS, NoValue
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -90,8 +90,8 @@ class Coder:
         return ast.unparse(tree)
 
     def _query(self, source: Query) -> str:
-        from copilot.evidence.sql import run_query
-        from copilot.evidence.sql_rules import order_is_arbitrary, parse
+        from copilot.worksheet.sql.query import run_query
+        from copilot.worksheet.sql.rules import order_is_arbitrary, parse
 
         if source.sql not in self._results:
             rows = {name: self._tables[name].rows for name in source.tables}

@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from copilot.errors import CopilotError
 from copilot.evidence.findings import Figure
 from copilot.evidence.formatting import statement
-from copilot.evidence.formulas import evaluate
 from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
 from copilot.evidence.tables import Table
 from copilot.runs.export.prose import WEB_LINK
+from copilot.runs.formulas import evaluate
 
 NAMING_COLUMNS = ("for_symbol", "symbol", "name", "title", "fiscal_period")  # they say which row is which
 ROWS_AROUND = 2

@@ -10,11 +10,11 @@ from typing import Any
 
 from copilot.answer import Answer
 from copilot.errors import CopilotError
-from copilot.evidence import formulas
 from copilot.evidence.findings import Figure
 from copilot.evidence.formatting import statement
 from copilot.evidence.sources import Source, table_ids
 from copilot.evidence.tables import Table, TableInfo
+from copilot.runs import formulas
 from copilot.runs.export.calculations import Coder, is_name, label, variable
 from copilot.runs.export.charts import pictures
 from copilot.runs.export.page import template_text

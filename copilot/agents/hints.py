@@ -1,0 +1,71 @@
+"""The measures, definitions and worked examples nearest to a question, so that the prompt need not hold all."""
+
+import hashlib
+import io
+import tomllib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from copilot.market.measures import measures
+from copilot.worksheet.manual import entry
+from copilot.worksheet.registry import MEASURES, functions
+from tools_index.embedding import Embedder
+from tools_index.home import private_folder
+
+Example = tuple[str, str]  # a question and its worksheet
+
+
+@dataclass(frozen=True)
+class Hints:
+    fixed: list[Example]  # the same for every question, so they belong to the cached prefix
+    examples: list[Example]  # the nearest last
+    functions: list[str]
+
+
+@cache
+def examples() -> dict[str, list[Example]]:
+    text = (files("copilot.agents") / "examples.toml").read_text(encoding="utf-8")
+    return {
+        kind: [(question, sheet.strip()) for question, sheet in pairs.items()]
+        for kind, pairs in tomllib.loads(text).items()
+    }
+
+
+def hints_for(question: str, embedder: Embedder, home: Path, count: int) -> Hints:
+    pool = examples()["retrieved"]
+    names = [(name, term) for name, each in measures().items() for term in (each.label.replace("{} ", ""), *each.terms)]
+    defined = [each for each in functions().values() if not each.core and each.group != MEASURES and each.name != "pin"]
+    texts = [*(asked for asked, _ in pool), *(term for _, term in names)]
+    texts += [f"{each.name.replace('_', ' ')}: {each.doc}" for each in defined]
+    # A measure is named in a few of the question's words, so each short run of them is compared too.
+    words = question.split()[:60]
+    runs = [" ".join(words[start : start + length]) for length in (1, 3) for start in range(len(words) - length + 1)]
+    likeness = embedder.embed_queries([question, *runs]) @ _vectors(texts, embedder, home).T
+    whole, best = likeness[0], likeness.max(axis=0)
+    of_measures, of_defined = slice(len(pool), len(pool) + len(names)), slice(len(pool) + len(names), None)
+    nearest = dict.fromkeys(names[at][0] for at in np.argsort(-(best + whole / 2)[of_measures])[: 6 * count])
+    chosen = [functions()[name] for name in list(nearest)[: count + 1]]
+    chosen += [defined[at] for at in np.argsort(-(best + whole)[of_defined])[: max(count - 2, 1)]]
+    return Hints(
+        examples()["fixed"], [pool[at] for at in np.argsort(whole[: len(pool)])[-count:]], list(map(entry, chosen))
+    )
+
+
+def _vectors(texts: list[str], embedder: Embedder, home: Path) -> np.ndarray:
+    """Kept on disk under the hash of what was embedded, since it takes a second or two."""
+    name = hashlib.sha256("\n".join([embedder.name, *texts]).encode()).hexdigest()[:24]
+    file = home / "index" / f"hints-1-{name}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(file))
+    vectors, packed = embedder.embed_queries(texts), io.BytesIO()
+    np.save(packed, vectors)
+    with suppress(OSError):
+        for old in private_folder(file.parent).glob("hints-*.npy"):
+            old.unlink()
+        file.write_bytes(packed.getvalue())
+    return vectors

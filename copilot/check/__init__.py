@@ -1,0 +1,1 @@
+"""Rendering what a writer refers to, and checking what it types."""

@@ -1,0 +1,1 @@
+"""What the market knows: measures, periods and companies. Nothing here calculates or fetches."""

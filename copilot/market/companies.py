@@ -1,0 +1,82 @@
+"""From a name or ticker, as a worksheet writes it, to one company. Only data confirms who is meant."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from copilot.evidence.findings import Entity
+from copilot.market.directory import Directory, Listing, short_name
+from tools_index.spec import ToolError
+
+Rows = Callable[[str, dict[str, Any]], Awaitable[list[dict[str, Any]]]]
+
+TICKER = re.compile(r"\^?[A-Z0-9]{1,10}(?:[.\-/=][A-Z0-9]{1,4}){0,2}")
+LONGEST_TICKER = 5  # without a suffix; a longer word in capitals is a name
+WELL_KNOWN = 2e9  # the market cap from which a misspelt name is mended
+
+
+@dataclass
+class Resolved:
+    entity: Entity
+    notes: list[str] = field(default_factory=list)
+    others: list[Entity] = field(default_factory=list)  # whom the name may mean just as well
+
+
+async def load_directory(rows: Rows) -> Directory:
+    """Raises ToolError."""
+    try:
+        return Directory(await rows("equity.screener", {}))
+    except ToolError:
+        return Directory(await rows("equity.search", {"query": ""}))
+
+
+async def resolve(written: str, listed: Directory, rows: Rows) -> Resolved | None:
+    name = written.strip().removeprefix("$")
+    if both := re.fullmatch(rf"(.+) \(({TICKER.pattern})\)", name):
+        name = both[1] if listed.by_name(both[1]) else both[2]
+    is_ticker = bool(TICKER.fullmatch(name)) and not (name.isalpha() and len(name) > LONGEST_TICKER)
+    by_ticker, found = listed.by_ticker(name), listed.by_name(name)
+    # In lower case, a word is the ticker only where no company of weight has it as its name.
+    if by_ticker and (is_ticker or not found or (name.islower() and by_ticker.size >= found[0].size)):
+        return Resolved(by_ticker.entity(written))
+    if is_ticker and not (found and found[0].size >= WELL_KNOWN):
+        return Resolved((await _profiled(name, rows)).entity(written))
+    if found := found or await _searched(name, rows):
+        first, *others = (listing.entity(written) for listing in found)
+        rivals = " or ".join(other.title for other in others)
+        return Resolved(first, [f"“{written}” was taken to mean {first.title}, not {rivals}."] * bool(others), others)
+    if near := listed.misspelt(name, WELL_KNOWN):
+        return Resolved(near.entity(written), [f"“{written}” was taken to mean {near.entity().title}."])
+    if name.islower() and name.isalpha() and len(name) <= LONGEST_TICKER:
+        return Resolved((await _profiled(name.upper(), rows)).entity(written))
+    return None
+
+
+async def goes_by(entity: Entity, name: str, rows: Rows) -> bool:
+    """Whether the company's own profile mentions the name, as it does a brand or a former name."""
+    profile = await _profile(entity.symbol, rows)
+    said = f"{entity.name} {profile.get('name')} {profile.get('long_description')}"
+    return bool(re.search(rf"(?i)\b{re.escape(name)}\b", said))
+
+
+async def _profile(ticker: str, rows: Rows) -> dict[str, Any]:
+    try:
+        return (await rows("equity.profile", {"symbol": ticker}))[0]
+    except ToolError:
+        return {}
+
+
+async def _profiled(ticker: str, rows: Rows) -> Listing:
+    """A ticker outside the list, as a fund's or a foreign one is, stays exactly as it was written."""
+    profile = await _profile(ticker, rows)
+    return Listing(ticker, short_name(profile.get("name") or ticker), currency=profile.get("currency"))
+
+
+async def _searched(name: str, rows: Rows) -> list[Listing]:
+    """Funds and companies traded over the counter are in no exchange's list, but a search finds them."""
+    try:
+        found = Directory(await rows("equity.search", {"query": name})).by_name(name)
+    except ToolError:
+        return []
+    return found if len(found) == 1 else []

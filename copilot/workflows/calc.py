@@ -1,0 +1,29 @@
+"""A worksheet that the user wrote: no planner and no writer."""
+
+from copilot.answer import Answer
+from copilot.runtime.run import Run
+from copilot.workflows.conclude import conclude
+from copilot.workflows.showing import shown_of
+from copilot.workflows.solving import Solver
+from copilot.worksheet.assumptions import assumptions_of
+from copilot.worksheet.faults import UnknownName
+from copilot.worksheet.lint import checked, pins_of
+
+
+async def calc(run: Run) -> Answer:
+    sheet = checked(run.question)
+    solver = Solver(run, pins_of(checked(run.pins)) if run.pins else ())
+    await solver.solve(sheet)
+    results = solver.results()
+    shown = await shown_of(run, results, sheet.text)
+    faults = [str(fault) for fault in solver.faults.values() if not isinstance(fault.cause, UnknownName)]
+    return conclude(
+        run,
+        shown.in_own_words(),
+        shown,
+        notes=results.remarks.notes,
+        gaps=[*results.remarks.gaps, *solver.remarks("decline")],
+        worksheet=solver.text,
+        assumptions=assumptions_of(sheet, None),
+        error=faults[0] if faults and not shown.items else None,
+    )

@@ -1,0 +1,101 @@
+"""A column of a stored table as a value."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from copilot.evidence.findings import Entity, Unit
+from copilot.evidence.tables import Table
+from copilot.market.periods import DAYS, Grain, last_day, number_of
+from copilot.worksheet.arithmetic import apply
+from copilot.worksheet.lineage import Cells
+from copilot.worksheet.values import Remarks, Value, frame
+
+EPOCH = 719_163  # the ordinal of 1970-01-01
+
+
+def dates_in(table: Table, column: str) -> np.ndarray:
+    cells = table.rows[column].to_pandas()
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+        cells = cells.dt.tz_localize(None)
+    return np.asarray(pd.to_datetime(cells, errors="coerce").to_numpy().astype("M8[D]"))
+
+
+def unit_by_type(table: Table, column: str) -> Unit:
+    kind = str(table.rows.schema.field(column).type)
+    if kind.startswith(("date", "timestamp")):
+        return "date"
+    return "raw" if kind.startswith(("int", "uint", "float", "double", "decimal")) else "text"
+
+
+def read_column(
+    table: Table,
+    column: str,
+    *,
+    label: str,
+    unit: Unit,
+    entity: Entity,
+    dated: str | None = None,
+    mask: np.ndarray | None = None,
+    details: Mapping[str, str] | None = None,
+    currency: str = "",
+    zero_is_blank: bool = False,
+) -> Value:
+    """The rows that have a value; with `dated`, a row a day, oldest first. `details` maps names to other columns."""
+    cells = table.rows[column].to_pandas()
+    if unit == "date":
+        cells = pd.Series(dates_in(table, column)).dt.strftime("%Y-%m-%d")
+    elif unit != "text":
+        cells = pd.to_numeric(cells, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
+    held = (cells.notna() & ~((cells == 0) & zero_is_blank)).to_numpy()
+    at, keys = np.arange(len(cells)) if mask is None else np.flatnonzero(mask), {}
+    if dated:
+        days = dates_in(table, dated)
+        at = at[~np.isnat(days[at])]
+        # Rows of one day keep the vendor's order, whichever way the vendor lists.
+        at = at[::-1] if len(at) and days[at[0]] > days[at[-1]] else at
+        at = at[np.argsort(days[at], kind="stable")]
+        periods = days[at].astype(int) + EPOCH
+        # Counted before empty cells go, so that two columns of one table agree on each row's key.
+        keys = {"date": days[at], "period": periods, "seq": pd.Series(periods).groupby(periods).cumcount().to_numpy()}
+        keys = {name: part[held[at]] for name, part in keys.items()}
+    at = at[held[at]]
+    present = {name: other for name, other in (details or {}).items() if other in table.columns}
+    further = {name: table.rows[other].to_pandas().iloc[at] for name, other in present.items()}
+    values = cells.iloc[at].astype(str) if unit == "text" else cells.iloc[at]
+    owner = {
+        "entity": entity.symbol,
+        "name": entity.name or entity.symbol,
+        "currency": currency * (unit in ("money", "price")),
+    }
+    return Value(
+        frame(values, Cells(table, column), at, **owner, **keys, **further),
+        label,
+        unit,
+        name=column if column.isidentifier() else "x",
+        by=("period",) * bool(dated),
+        grain="day" if dated else "",
+        events=bool(keys and keys["seq"].any()),
+        details=tuple(present),
+        moment="" if dated else f"in the snapshot of {table.info.fetched_at.date()}",
+        remarks=Remarks(notes=tuple(table.info.notes)),
+    )
+
+
+def scaled(value: Value, scale: float) -> Value:
+    return value if scale == 1 else apply(value, lambda cells: cells * scale, f"{{}} * {scale:g}", value.label)
+
+
+def with_own_grain(value: Value) -> Value:
+    """Rows that come once a month, quarter or year are keyed by that period, whichever of its days dates them."""
+    days = value.rows["date"].drop_duplicates()
+    if len(days) < 2 or not (days.dt.is_month_start.all() or days.dt.is_month_end.all()):
+        return value
+    usual = days.diff().dt.days.min()
+    grains: tuple[Grain, ...] = ("month", "quarter", "year")
+    grain = min(grains, key=lambda each: abs(DAYS[each] - usual))
+    periods = [number_of(grain, day) for day in value.rows["date"].dt.date]
+    ends = np.array([last_day(grain, number) for number in periods], dtype="M8[s]")
+    return replace(value, rows=value.rows.assign(period=periods, date=ends), grain=grain)

@@ -1,0 +1,1 @@
+"""The functions that are written in Python. Each module registers its own; see registry.MODULES."""

@@ -1,0 +1,1 @@
+"""Read-only SQL, for what the language cannot say."""
