@@ -19,7 +19,7 @@ from copilot.models.faults import redact
 
 DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "sqlite": "sqlite"}
 CONNECT_SECONDS = 10
-FAREWELL_SECONDS = 5
+FAREWELL_SECONDS = 3
 POLL_SECONDS = 0.05
 APPLICATION = f"fincopilot{FORMAT}"
 PROTOCOL = "batch-2"  # of the hand-over; a worker takes only rows that were handed over under its own
