@@ -29,11 +29,11 @@ class Hints:
 
 @cache
 def examples() -> dict[str, list[Example]]:
-    text = (files("copilot.agents") / "examples.toml").read_text(encoding="utf-8")
-    return {
-        kind: [(question, sheet.strip()) for question, sheet in pairs.items()]
-        for kind, pairs in tomllib.loads(text).items()
-    }
+    found: dict[str, list[Example]] = {"fixed": [], "retrieved": []}
+    for file in sorted((files("copilot.agents") / "examples").iterdir(), key=lambda file: file.name):
+        for kind, pairs in tomllib.loads(file.read_text(encoding="utf-8")).items():
+            found[kind] += [(question, sheet.strip()) for question, sheet in pairs.items()]
+    return found
 
 
 def hints_for(question: str, embedder: Embedder, home: Path, count: int) -> Hints:

@@ -33,8 +33,9 @@ class Turn:
 class Planner:
     """One question's exchange with the model."""
 
-    def __init__(self, run: Run, question: str, earlier: Sequence[Turn] = (), context: Sequence[str] = ()) -> None:
-        self._run, self._question, self._earlier, self._context = run, question, earlier, context
+    def __init__(self, run: Run, question: str, earlier: Sequence[Turn] = ()) -> None:
+        self._run, self._question, self._earlier = run, question, earlier
+        self.context: Sequence[str] = ()  # what else it is told, such as the user's own material
         self._messages: list[Message] = []
         self._repairs = 0
         self._model: Model | None = None
@@ -101,7 +102,7 @@ class Planner:
             functions=[manual.entry(function) for function in manual.built_in(core=not profile.replans)],
             hints=hints,
             today=self._run.today,
-            context=self._context,
+            context=self.context,
             earlier=self._earlier,
             question=self._question,
         )

@@ -76,7 +76,8 @@ def plot_of(values: Sequence[Value], title: str = "") -> Plot | None:
         over_time = "period" in value.by
         kind: Kind = "ranks" if not over_time else "points" if value.unit not in ("money", "price") else "columns"
         kind = "days" if over_time and (value.grain == "day" or value.rows["period"].nunique() > MOST_BARS) else kind
-        for (name, currency), rows in value.rows.groupby([value.rows["name"] * over_time, "currency"], sort=False):
+        traced = value.rows.assign(trace=value.rows["name"] if over_time else "")
+        for (name, currency), rows in traced.groupby(["trace", "currency"], sort=False):
             key = (kind, value.unit, currency, value.label * (kind == "ranks"))
             panel = panels.setdefault(key, Panel(kind, capitalised(value.label), value.unit, currency or None, []))
             if kind == "days":

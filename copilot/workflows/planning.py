@@ -13,6 +13,7 @@ from copilot.events import Stage
 from copilot.market.companies import goes_by
 from copilot.runtime.run import Run
 from copilot.workflows.conclude import gaps_of
+from copilot.workflows.material import material_context
 from copilot.workflows.solving import Solver
 from copilot.worksheet.faults import Fault, UnknownName
 from copilot.worksheet.feed import Pin
@@ -41,7 +42,7 @@ class Planning:
         self._run, self._question = run, question
         self.said = "\n".join([*(turn.question for turn in turns), question])
         self.solver = Solver(run, [*pins, *(pins_of(checked(run.pins)) if run.pins else ())])
-        self._planner = Planner(run, question, turns, _material(run))
+        self._planner = Planner(run, question, turns)
         self._unknown: dict[str, str] = {}  # names that a worksheet had and the list of companies has not
         self._doubts: list[str] = []
 
@@ -70,6 +71,7 @@ class Planning:
 
     async def _first(self) -> Sheet:
         run = self._run
+        self._planner.context = await material_context(run, self._question)
         if run.worksheet:
             await self._planner.resumed(run.worksheet)
             return checked(run.worksheet)
@@ -126,10 +128,6 @@ class Planning:
                 f"The calculation does not use the question's {', '.join(unused)}, so it may not be what was asked."
             )
         return gaps
-
-
-def _material(run: Run) -> list[str]:
-    return [f"The user's table {table.info.provider}: {', '.join(table.columns[:20])}" for table in run.user_tables]
 
 
 async def _warm_up(run: Run) -> None:
