@@ -15,7 +15,7 @@ import pytest
 from copilot.frontends.cli import main
 
 PROGRAM = [sys.executable, "-m", "copilot"]
-QUESTION = "What is the market cap of Zephyrine Motors?"
+QUESTION = 'market_cap("Zephyrine Motors")'  # a scripted planner takes a question for its own worksheet
 FIGURE = "$240.0 billion"
 
 
