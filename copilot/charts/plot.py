@@ -6,6 +6,8 @@ from datetime import date
 from statistics import median
 from typing import Literal
 
+from pydantic_core import to_json
+
 from copilot.evidence.findings import Unit
 from copilot.evidence.formatting import SCALES
 from copilot.market.periods import name_of
@@ -62,6 +64,23 @@ class Plot:
     caption: str
     panels: list[Panel]  # those over dates share their axis, one below the other; the others stand side by side
     tables: list[str] = field(default_factory=list)
+
+
+def plot_json(plot: Plot) -> bytes:
+    """For the page, which draws it anew: values as they stand on the axis, by their places."""
+    panels = [
+        {
+            "kind": panel.kind,
+            "heading": panel.heading,
+            "traces": [
+                {"name": trace.name, "values": [(place, value / size) for place, value in trace.values.items()]}
+                for trace in panel.traces
+            ],
+        }
+        for panel in plot.panels
+        for size in panel.scale[:1]
+    ]
+    return to_json({"format": 1, "title": plot.title, "panels": panels}, inf_nan_mode="null")
 
 
 def capitalised(label: str) -> str:
