@@ -9,6 +9,14 @@ from contextlib import contextmanager
 Progress = Callable[[str, int, int | None], None]
 Notice = Callable[[str], None]
 
+# Who else hears of this process's builds and downloads, such as a server whose users see no stderr.
+WATCHERS: list[Progress] = []
+
+
+def report(label: str, done: int, total: int | None) -> None:
+    for watcher in list(WATCHERS):
+        watcher(label, done, total)
+
 
 def print_notice(text: str) -> None:
     print(text, file=sys.stderr)
@@ -30,6 +38,7 @@ def progress_bars(chosen: Progress | None) -> Iterator[Progress]:
     tasks: dict[str, TaskID] = {}
 
     def show(label: str, done: int, total: int | None) -> None:
+        report(label, done, total)
         if label not in tasks:
             tasks[label] = bars.add_task(label)
             if live:

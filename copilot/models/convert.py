@@ -13,6 +13,7 @@ from safetensors import safe_open
 from tqdm import tqdm
 
 from copilot.errors import ModelError
+from tools_index.progress import report
 
 # The layout that SmolLM3 was trained on, with thinking off and without today's date. The published template has
 # that date ahead of the instructions, so nothing that was read yesterday could be used again.
@@ -80,7 +81,9 @@ def convert(folder: Path, repo: str, target: Path) -> None:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for file, key, shape in tqdm(tensors, desc="Converting", unit="tensor", leave=False, disable=None):
+        bar = tqdm(tensors, desc="Converting", unit="tensor", leave=False, disable=None)
+        for done, (file, key, shape) in enumerate(bar, 1):
+            report("Preparing the language model", done, len(tensors))
             with safe_open(file, framework="numpy") as source:
                 values = source.get_tensor(key).astype(np.float32)
             if heads := ROTARY.get(key.split(".")[-2]):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from copilot.errors import ModelError
+from tools_index.progress import report
 
 DEFAULT = "unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B"
@@ -177,6 +178,11 @@ def _progress_bar(shown: bool) -> Any:
             interval = 0.2 if sys.stderr.isatty() else 10
             options.pop("name", None)
             super().__init__(*args, **options | {"disable": not shown, "mininterval": interval})
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            if shown:
+                report("Downloading the language model", int(self.n), self.total)
 
     return Bar
 
