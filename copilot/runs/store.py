@@ -34,11 +34,13 @@ class RunSummary(BaseModel):
     workflow: Workflow | None  # None where the run is unreadable
     question: str  # where the run is unreadable, the reason
     status: Status | Literal["running", "interrupted", "unreadable"]
+    follows: str | None = None  # the turn before it, in a conversation
 
 
 class Store:
     def __init__(self, home: Path | str) -> None:
         self.folder = Path(home) / "runs"
+        self._answered: dict[str, RunSummary] = {}  # such a run never changes again
 
     @contextmanager
     def recording(self, started: RunStarted) -> Iterator[Recorder]:
@@ -66,7 +68,7 @@ class Store:
             raise UsageError("Neither the age nor the number of runs to keep can be negative.")
         now, day = datetime.now(UTC), timedelta(days=1)
         old = [run for run in self.list(None)[keep:] if (now - run.started_at) / day >= (older_than_days or 0)]
-        return [run.run_id for run in old if self._delete(run.run_id)]
+        return [run.run_id for run in old if self.delete(run.run_id)]
 
     def pack(self, run_id: str) -> bytes:
         """The whole run, with its tables and charts, for `unpack` on another machine."""
@@ -82,7 +84,7 @@ class Store:
             run_id = arrived.started.run_id
             target = self.folder / run_id
             if target.exists() and _progress(target) < len(arrived.events):
-                self._delete(run_id)
+                self.delete(run_id)
             try:
                 arrived.folder.rename(target)
             except OSError:
@@ -111,13 +113,15 @@ class Store:
 
     def _summaries(self) -> Iterator[RunSummary]:
         for _, names in groupby(self._ids(), key=lambda name: name[:_SECOND]):
-            runs = filter(None, (_summary(self.folder / name) for name in names))
+            runs = [*filter(None, (self._answered.get(name) or _summary(self.folder / name) for name in names))]
+            self._answered.update({run.run_id: run for run in runs if run.status == "answered"})
             yield from sorted(runs, key=lambda run: run.started_at, reverse=True)
 
-    def _delete(self, run_id: str) -> bool:
+    def delete(self, run_id: str) -> bool:
+        """Takes a whole id. A run that is going on stays."""
         # Renamed first, so that nobody meets half a run.
         folder, doomed = self.folder / run_id, self.folder / f".deleted-{secrets.token_hex(4)}"
-        if in_use(folder):
+        if not NAME.fullmatch(run_id) or in_use(folder):
             return False
         try:
             folder.rename(doomed)
@@ -147,6 +151,7 @@ def _summary(folder: Path) -> RunSummary | None:
             workflow=started.workflow,
             question=started.question,
             status=row[1] or _unfinished(folder),
+            follows=started.arguments.get("follows"),
         )
     except (NewerFormat, sqlite3.Error, ValueError) as error:
         if not folder.exists():
