@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.resources import files
+from pkgutil import iter_modules
 from typing import Any, TypeVar
 
 from copilot.market.measures import measures
@@ -15,7 +16,6 @@ from copilot.worksheet.parse import Definition, definitions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-MODULES = ("data", "screens", "statistics", "picks", "time", "numbers", "output")
 MEASURES = "Measures"
 
 
@@ -77,7 +77,8 @@ def defined(definition: Definition, group: str) -> Function:
 
 @cache
 def functions() -> dict[str, Function]:
-    modules = {name: import_module(f"copilot.worksheet.functions.{name}") for name in MODULES}
+    folder = files(__package__) / "functions"
+    modules = {each.name: import_module(f"{__package__}.functions.{each.name}") for each in iter_modules([str(folder)])}
     found = {name: modules["data"].measure_function(measure) for name, measure in measures().items()}
     for file in sorted((files(__package__) / "library").iterdir(), key=lambda file: file.name):
         group = file.name.removesuffix(".sheet").replace("_", " ").capitalize()
