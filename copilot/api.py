@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 ARGUMENTS = {
     "ask": {"follows"},
-    "calc": {"set"},
+    "calc": {"set", "follows"},
     "report": {"out", "period", "benchmark", "peers", "roles"},
     "research": {"max_questions", "length"},
 }

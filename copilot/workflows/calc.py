@@ -1,5 +1,7 @@
 """A worksheet that the user wrote: no planner and no writer."""
 
+from collections.abc import Sequence
+
 from copilot.answer import Answer
 from copilot.runtime.run import Run
 from copilot.workflows.conclude import conclude
@@ -10,7 +12,8 @@ from copilot.worksheet.faults import UnknownName
 from copilot.worksheet.lint import checked, pins_of
 
 
-async def calc(run: Run) -> Answer:
+async def calc(run: Run, follows: str | None = None, earlier: Sequence[Answer] = ()) -> Answer:
+    """With `follows` it is a turn of a conversation. The worksheet is whole, so nothing is taken from `earlier`."""
     sheet = checked(run.question)
     solver = Solver(run, pins_of(checked(run.pins)) if run.pins else ())
     await solver.solve(sheet)

@@ -5,7 +5,7 @@ import logging
 import re
 from itertools import count
 
-from copilot.charts.plot import plot_of
+from copilot.charts.plot import plot_json, plot_of
 from copilot.check.shown import Shown, Shows
 from copilot.evidence.sources import table_ids
 from copilot.plan import Chart
@@ -48,6 +48,7 @@ async def draw(run: Run, picture: Picture) -> list[Chart]:
                     file.write(image)
             except FileExistsError:
                 continue
+            path.with_suffix(".json").write_bytes(plot_json(plot))
             return f"charts/{path.name}"
 
     try:
