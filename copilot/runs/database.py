@@ -29,8 +29,12 @@ def _format_1(database: sqlite3.Connection) -> None:
     database.execute("CREATE TABLE tables (id TEXT PRIMARY KEY, sha256 TEXT NOT NULL)")
 
 
+def _format_2(database: sqlite3.Connection) -> None:
+    """Worksheets: further events, and sources that only a worksheet gives again. Older events stand as they are."""
+
+
 # Step N leads to format N. Only ever append. A step that rewrites an event renews its sha256, if that was right.
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_format_1]
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [_format_1, _format_2]
 
 
 def digest(text: str) -> str:

@@ -25,6 +25,10 @@ def _words(event: events.Event) -> str | None:
         case events.CompaniesResolved():
             names = ", ".join(company.title for company in event.companies) or "none"
             return " ".join([f"companies: {names}.", *event.notes])
+        case events.WorksheetWritten():
+            return "worksheet: " + " | ".join(event.worksheet.splitlines())
+        case events.Pinned():
+            return event.line
         case events.SubtasksAdded():
             steps = (
                 f"{subtask.id}. {subtask.question}"

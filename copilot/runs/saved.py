@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from copilot.answer import Answer
 from copilot.errors import CopilotError
 from copilot.events import Event, RunFinished, RunStarted, TableKept
+from copilot.evidence.findings import Figure
 from copilot.evidence.tables import Table, TableInfo
 from copilot.runs.database import digest, open_to_read
 
@@ -85,6 +86,11 @@ def read_run(folder: Path) -> SavedRun:
         answer._tables = tables
     altered = [kind for kind, body, stored in rows if digest(body) != stored]
     return SavedRun(started, events, tables, answer, folder, hashes, altered)
+
+
+def replaced(figure: Figure) -> str | None:
+    """What the writer had put there, where the figure check of format 1 put another figure in its place."""
+    return getattr(figure, "replaced", None)
 
 
 @cache

@@ -1,11 +1,13 @@
 """Checking a saved answer again, with no model and no network.
 
-It does not bind figures to findings anew, so that a later version of the figure check cannot fail an old, sound run.
+It does not bind figures to findings anew, and compares no wording, so that a later version of the figure check or of
+the labels cannot fail an old, sound run.
 """
 
 import math
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
@@ -15,12 +17,14 @@ from copilot.answer import Answer
 from copilot.check.figures import SCALES, Written, read_figures
 from copilot.errors import CopilotError
 from copilot.evidence.findings import Figure, Finding
+from copilot.evidence.formatting import format_value
 from copilot.evidence.sources import Cell, Given, Passage, Series, Source, leaves
 from copilot.runs.database import file_digest
-from copilot.runs.formulas import evaluate
-from copilot.runs.saved import SavedRun
+from copilot.runs.formulas import NoValue, evaluate
+from copilot.runs.replay import Replay
+from copilot.runs.saved import SavedRun, replaced
 
-SMALL_COUNT = 20  # "its 3 peers" is no amount
+AMOUNTS = ("money", "percent", "points")  # a plain number may be part of a name, or a constant of a formula
 
 
 class Verification(BaseModel):
@@ -61,33 +65,72 @@ def _table_problems(saved: SavedRun) -> Iterator[str]:
 
 
 def _answer_problems(saved: SavedRun, answer: Answer) -> Iterator[str]:
-    values: dict[str, Any] = {}  # by source, since a query takes a process to run
+    values = _Values(saved, answer)
     written = {(figure.start, figure.end): figure for figure in read_figures(answer.answer)}
     for figure in answer.figures:
+        if draft := replaced(figure):
+            yield f"{figure.text} was put in the place of the writer's {draft}, and may be the wrong figure. Ask anew."
         if not figure.text or answer.answer[figure.start : figure.end] != figure.text:
             yield f"{figure.text} no longer stands at its place in the answer."
         elif figure.traced and not figure.source:
             yield f"{figure.text} is called traced, but has no source."
         elif figure.traced and figure.source:
             try:
-                if (key := figure.source.model_dump_json()) not in values:
-                    values[key] = evaluate(figure.source, saved.tables)
+                value = values.of(figure.source, figure.finding)
             except CopilotError as error:
                 yield f"{figure.text} cannot be worked out again: {error}"
                 continue
             own = written.get((figure.start, figure.end))
-            yield from _figure_problems(figure, [own] if own else read_figures(figure.text), values[key], answer)
+            yield from _figure_problems(figure, [own] if own else read_figures(figure.text), value, answer)
             yield from _origin_problems(figure.text, figure.source, saved)
     for amount in _unlisted(saved, answer):
         yield f"{amount.text} stands in the answer, but not among its figures."
+
+
+class _Values:
+    """What a figure's worksheet gives now. A quotation, and a run from before worksheets, have only their source."""
+
+    def __init__(self, saved: SavedRun, answer: Answer) -> None:
+        self._saved, self._worksheet = saved, answer.worksheet
+        self._of_sources: dict[str, Any] = {}  # since a query takes a process to run
+
+    @cached_property
+    def _replay(self) -> Replay:
+        return Replay(self._saved, self._worksheet)
+
+    def of(self, source: Source, finding: Finding | None) -> Any:
+        if finding is None or finding.line is None or isinstance(source, Passage):
+            if (key := source.model_dump_json()) not in self._of_sources:
+                self._of_sources[key] = evaluate(source, self._saved.tables)
+            return self._of_sources[key]
+        agreeing = False
+        for _, again in self._replay.rows_of(finding):
+            if _read(again.source) == _read(source):
+                return again.value
+            agreeing = True
+        if agreeing:
+            raise NoValue("the worksheet reads other cells than the figure cites.")
+        if (other := self._replay.in_place_of(finding)) and not _same_value(finding.value, other.value):
+            return other.value
+        raise NoValue(self._replay.failures.get(finding.line) or "no line of the worksheet gives it.")
+
+
+def _read(source: Source) -> set[str]:
+    return {leaf.model_dump_json(exclude={"tool", "provider"}) for leaf in leaves(source) if leaf.kind != "given"}
 
 
 def _figure_problems(figure: Figure, readings: list[Written], value: Any, answer: Answer) -> Iterator[str]:
     finding, shown = figure.finding, f"{value:,.15g}" if isinstance(value, float) else f"{value!r:.100}"
     if finding and not _same_value(finding.value, value):
         yield f"{figure.text} rests on the value {finding.value!r:.100}, but its source now gives {shown}."
-    elif figure.text != value and not (readings and all(_agrees(one, figure, value, answer) for one in readings)):
+    elif figure.text == value or (finding and figure.text in _as_code_writes(finding)):
+        return
+    elif not (readings and all(_agrees(one, figure, value, answer) for one in readings)):
         yield f"{figure.text} does not agree with its source, which gives {shown}."
+
+
+def _as_code_writes(finding: Finding) -> set[str]:
+    return {format_value(finding), f"+{format_value(finding)}", format_value(finding, signed=not finding.change)}
 
 
 def _origin_problems(text: str, source: Source, saved: SavedRun) -> Iterator[str]:
@@ -119,6 +162,8 @@ def _agrees(written: Written, figure: Figure, value: Any, answer: Answer) -> boo
         return False
     if finding and (finding.unit == "percent" or (finding.currency == "GBp" and written.kind != "plain")):
         value /= 100
+    elif finding and finding.unit == "basis_points":
+        value /= 10_000
     if written.sign * value < 0 or not _in_currency(written, finding):
         return False
     return any(_rounds_to(abs(value) / factor, written) for factor in _factors(written, answer.answer))
@@ -155,23 +200,18 @@ def _names(finding: Finding) -> list[str]:
 
 
 def _unlisted(saved: SavedRun, answer: Answer) -> Iterator[Written]:
-    """Amounts outside the figures, but for those in names, in the question and in the notes that code appended."""
+    """Amounts outside the figures, but for those in the question and in the notes that code appended."""
     notes = [*answer.gaps, answer.error or "", answer.question]
-    names = [name for finding in answer.findings for name in _names(finding)]
     for event in saved.events:
         if isinstance(event, events.CompaniesResolved):
             notes += event.notes
-            names += [name for company in event.companies for name in (company.title, *company.aliases)]
         elif isinstance(event, events.SubtaskFinished):
-            notes += event.outcome.notes
+            notes += getattr(event.outcome, "notes", [])  # of format 1
         elif isinstance(event, events.TableKept):
             notes += event.table.notes
     covered = [(figure.start, figure.end) for figure in answer.figures]
     covered += [found.span() for note in set(notes) - {""} for found in re.finditer(re.escape(note), answer.answer)]
-    in_names = {figure.text for name in set(names) for figure in read_figures(name)}
     for written in read_figures(answer.answer):
-        counts = written.text.isdigit() and written.size <= SMALL_COUNT
-        names_something = written.kind == "plain" and written.text in in_names
-        listed = any(start <= written.start and written.end <= end for start, end in covered)
-        if not (written.day or counts or names_something or listed):
+        listed = any(start < written.end and written.start < end for start, end in covered)
+        if written.kind in AMOUNTS and not listed:
             yield written

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime, time
 from typing import Any, Literal
 
@@ -13,7 +14,8 @@ from copilot.evidence.formatting import statement
 from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
 from copilot.evidence.tables import Table
 from copilot.runs.export.prose import WEB_LINK
-from copilot.runs.formulas import evaluate
+from copilot.runs.formulas import NoValue, evaluate
+from copilot.runs.saved import replaced
 
 NAMING_COLUMNS = ("for_symbol", "symbol", "name", "title", "fiscal_period")  # they say which row is which
 ROWS_AROUND = 2
@@ -42,6 +44,7 @@ class Origin(BaseModel):
     name: str = ""  # as an input of a formula
     value: str = ""  # unrounded
     description: str = ""
+    label: str = ""  # a formula's step in words
     formula: str | None = None
     inputs: list["Origin"] = []
     sql: str | None = None
@@ -56,13 +59,13 @@ class Explanation(BaseModel):
     text: str
     traced: bool
     statement: str  # the finding in words
-    replaced: str | None = None  # what the writer had put there
+    replaced: str | None = None  # in a run of format 1, what the writer had put there
     origin: Origin | None = None
     problem: str | None = None  # why a traced figure's origin cannot be shown
 
 
 def explain(figure: Figure, tables: Mapping[str, Table]) -> Explanation:
-    found = Explanation(text=figure.text, traced=figure.traced, statement="", replaced=figure.replaced)
+    found = Explanation(text=figure.text, traced=figure.traced, statement="", replaced=replaced(figure))
     if not figure.traced or not figure.source:
         found.statement = "No data that this run fetched supports this figure. Don't rely on it."
         return found
@@ -87,18 +90,17 @@ def where(source: Source) -> str:
         case Passage():
             return ", ".join(filter(None, (source.title, source.location)))
         case Given():
-            return "given in the question"
+            return "given in the question or the worksheet"
         case Formula():
             return source.formula
 
 
 def _origin(source: Source, tables: Mapping[str, Table], stated: Any = None) -> Origin:
-    # A query takes a process to run, so its result is taken from the finding where there is one.
-    value = stated if isinstance(source, Query) and stated is not None else evaluate(source, tables)
+    value = _value(source, tables, stated)
     origin = Origin(kind=source.kind, value=_shown(value), description=where(source))
     match source:
         case Formula():
-            origin.formula = source.formula
+            origin.formula, origin.label = source.formula, source.label
             origin.inputs = [
                 _origin(part, tables).model_copy(update={"name": name}) for name, part in source.inputs.items()
             ]
@@ -108,7 +110,7 @@ def _origin(source: Source, tables: Mapping[str, Table], stated: Any = None) -> 
         case Series():
             low, high = sorted((source.first_row, source.last_row))
             ends = [*range(low - 1, low + 2), *range(high - 1, high + 2)]
-            origin.value = f"{len(value):,} values"
+            origin.value = f"{high - low + 1:,} rows"
             origin.excerpts = [_excerpt(tables[source.table], ends, [source.column], range(low, high + 1))]
         case Query():
             origin.sql = source.sql
@@ -124,6 +126,18 @@ def _origin(source: Source, tables: Mapping[str, Table], stated: Any = None) -> 
         case Given():
             origin.quote = source.quote
     return origin
+
+
+def _value(source: Source, tables: Mapping[str, Table], stated: Any) -> Any:
+    """A cell is read anew. What was calculated is shown as it was stored; `runs verify` works that out again."""
+    if isinstance(source, Cell | Passage | Given):
+        return evaluate(source, tables)
+    if isinstance(source, Formula) and source.value is not None:
+        return source.value
+    if isinstance(source, Formula) and stated is None and not source.label:
+        with suppress(NoValue):  # format 1 kept no step's value
+            return evaluate(source, tables)
+    return stated
 
 
 def _excerpt(table: Table, numbers: Iterable[int], wanted: list[str], marked: range | list[int]) -> Excerpt:
