@@ -81,7 +81,8 @@ def _answer_problems(saved: SavedRun, answer: Answer) -> Iterator[str]:
                 yield f"{figure.text} cannot be worked out again: {error}"
                 continue
             own = written.get((figure.start, figure.end))
-            yield from _figure_problems(figure, [own] if own else read_figures(figure.text), value, answer)
+            if not getattr(figure, "cites", False):  # a citation states no value; its words were found just now
+                yield from _figure_problems(figure, [own] if own else read_figures(figure.text), value, answer)
             yield from _origin_problems(figure.text, figure.source, saved)
     for amount in _unlisted(saved, answer):
         yield f"{amount.text} stands in the answer, but not among its figures."
