@@ -1,7 +1,9 @@
 """Values in words. A result's name comes from its formula, so that a misreading shows in the answer."""
 
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from copilot.evidence.findings import Entity, Finding, Period
@@ -40,7 +42,13 @@ def time_of(value: Value) -> str:
     """What all its rows share of time, in words."""
     if "period" in value.by:
         return value.during
-    words = {period_words(value, row) for row in value.rows.drop_duplicates(["period", "since"]).head(3).itertuples()}
+    if value.constant and not value.grain:
+        return value.moment
+    # Every operation asks this, so it stays clear of pandas' slow ways to walk rows.
+    period, since = (value.rows[name].to_numpy() for name in ("period", "since"))
+    firsts = np.unique(period.astype(np.int64) << 32 | since.astype(np.int64), return_index=True)[1][:3]
+    days = value.rows["date"].array
+    words = {period_words(value, SimpleNamespace(period=period[at], since=since[at], date=days[at])) for at in firsts}
     return words.pop() if len(words) == 1 else ""
 
 
@@ -58,7 +66,7 @@ def operand(value: Value, binding: int, *, owned: bool = False, timed: bool = Fa
         return (
             format_number(number, "count") if abs(number) >= 1e6 and float(f"{number:.3g}") == number else value.label
         )
-    owner, time = owner_of(value) * owned, time_of(value) * timed
+    owner, time = owner_of(value) if owned else "", time_of(value) if timed else ""
     words = f"({value.label})" if value.binding > binding or (value.binding and (owner or time)) else value.label
     return " ".join(filter(None, [words, owner and f"of {owner}", time]))
 
