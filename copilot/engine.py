@@ -23,6 +23,7 @@ from copilot.workflows.conclude import conclude
 from tools_index.spec import ToolError
 
 MAX_QUESTION = 2000  # characters
+SILENCE = 10.0  # seconds without an event, after which listeners are told what the run waits for
 TURNS = 3  # of a conversation, that the planner sees
 
 log = logging.getLogger(__name__)
@@ -88,7 +89,16 @@ async def stream(services: Services, job: Job) -> AsyncGenerator[events.Event]:
         task = asyncio.create_task(_work(run, job))
         task.add_done_callback(lambda _: queue.put_nowait(None))
         try:
-            while event := await queue.get():
+            silent = 0.0
+            while True:
+                try:
+                    async with asyncio.timeout(SILENCE):
+                        event, silent = await queue.get(), 0.0
+                except TimeoutError:
+                    silent += SILENCE
+                    event = events.Waiting(what=[*dict.fromkeys(run.awaited)], seconds=silent)
+                if not event:
+                    break
                 yield event
             task.result()
         finally:

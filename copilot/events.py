@@ -36,6 +36,14 @@ class Stage(BaseModel):
     name: Literal["planning", "solving", "writing", "reviewing"]
 
 
+class Waiting(BaseModel):
+    """Nothing has happened for a while. It is repeated for as long as that lasts, and is not saved."""
+
+    type: Literal["waiting"] = "waiting"
+    what: list[str]  # such as "the language model"; empty where the run waits for no model or vendor
+    seconds: float
+
+
 class CompaniesResolved(BaseModel):
     type: Literal["companies_resolved"] = "companies_resolved"
     companies: list[Entity]
@@ -132,6 +140,7 @@ Event = Annotated[
     RunStarted
     | Notice
     | Stage
+    | Waiting
     | CompaniesResolved
     | WorksheetWritten
     | Pinned

@@ -56,6 +56,7 @@ class Run:
         self.model_name = ""
         self.worksheet = ""  # and its pins, as an interrupted run left them
         self.pins = ""
+        self.awaited: list[str] = []  # the replies that are outstanding, in words
         self._stored: dict[str, str] = {}  # the tables of the calls that an interrupted run had made
         self._begun: dict[Any, asyncio.Future[Any]] = {}
 
@@ -85,13 +86,21 @@ class Run:
 
     async def reply(self, model: Model, request: Request, parse: Callable[[Any], T], *, streamed: bool = False) -> T:
         self.model_name = model.name
-        return await model.reply(
+        reply = model.reply(
             request,
             parse,
             budget=self.budget,
             on_exchange=lambda exchange: self.emit(events.ModelReplied(exchange=exchange)),
             on_text=(lambda text: self.emit(events.DraftText(text=text))) if streamed else None,
         )
+        return await self._awaiting("the language model", reply)
+
+    async def _awaiting(self, what: str, reply: Awaitable[T]) -> T:
+        self.awaited.append(what)
+        try:
+            return await reply
+        finally:
+            self.awaited.remove(what)
 
     async def fetch(
         self,
@@ -115,7 +124,8 @@ class Run:
         executor, began = await self.services.executor(), time.monotonic()
         executor.trust_links(self.question)
         try:
-            result = await executor.call(call.tool, call.arguments, call.provider or None, skip=tuple(call.skip))
+            reply = executor.call(call.tool, call.arguments, call.provider or None, skip=tuple(call.skip))
+            result = await self._awaiting("a data vendor", reply)
         except ToolError as error:
             self.emit(call.model_copy(update={"error": str(error), "seconds": time.monotonic() - began}))
             raise
