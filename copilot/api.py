@@ -24,7 +24,7 @@ T = TypeVar("T")
 ARGUMENTS = {
     "ask": {"follows"},
     "calc": {"set", "follows"},
-    "report": {"out", "period", "benchmark", "peers", "roles"},
+    "report": {"out", "period", "benchmark", "peers", "roles", "set"},
     "research": {"max_questions", "length"},
 }
 
@@ -99,7 +99,7 @@ class Copilot:
             raise UsageError(f"{workflow} takes no option {', '.join(sorted(unknown))}.")
         arguments = {name: given.pop(name) for name in ARGUMENTS[workflow] & given.keys()}
         if workflow == "report":
-            from copilot.reports.options import read_options
+            from copilot.workflows.memo.options import read_options
 
             read_options(**arguments)  # a wrong one is wrong usage, and no failed run
         settings = self._settings.changed(**given)
@@ -157,7 +157,12 @@ async def resume(run_id: str, **options: Any) -> AsyncGenerator[Event]:
         yield RunFinished(answer=saved.answer)
         return
     stored = stored_options(saved.started.options)
-    with Copilot(**stored | given | ({"model": model} if model else {})) as copilot:
+    if any(event.type == "table_kept" and event.table.tool == "data" for event in saved.events):
+        # The run has its own copy of the files, which may have been moved or changed since.
+        if stored_options(given).get("data") == stored.get("data"):
+            given.pop("data", None)
+        stored |= {"data": [], "private": True}
+    with Copilot(**saved.started.budget | stored | given | ({"model": model} if model else {})) as copilot:
         now = engine.shaping_options(copilot._settings)
         if changed := [name for name, value in stored.items() if now.get(name) != value]:
             was = ", ".join(f"--{name.replace('_', '-')} was {stored[name]}" for name in changed)

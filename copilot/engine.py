@@ -18,7 +18,7 @@ from copilot.models import Budget, Usage
 from copilot.runs.store import SavedRun, Store
 from copilot.runtime.run import Run
 from copilot.runtime.services import Services
-from copilot.settings import FREE_OPTIONS, SERVICE_OPTIONS, Settings
+from copilot.settings import BUDGET_OPTIONS, FREE_OPTIONS, SERVICE_OPTIONS, Settings
 from copilot.workflows.conclude import conclude
 from tools_index.spec import ToolError
 
@@ -137,6 +137,7 @@ def _start(job: Job) -> events.RunStarted:
         started_at=now,
         options=shaping_options(job.settings),
         arguments=job.arguments,
+        budget=job.settings.model_dump(mode="json", include=BUDGET_OPTIONS, exclude_unset=True),
     )
 
 

@@ -22,6 +22,7 @@ class RunStarted(BaseModel):
     started_at: datetime
     options: dict[str, Any] = {}  # the settings that shape a result; never a key
     arguments: dict[str, Any] = {}  # the workflow's own, in JSON types
+    budget: dict[str, Any] = {}  # the limits that the user set, which also hold when the run is resumed
 
 
 class Notice(BaseModel):

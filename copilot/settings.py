@@ -22,8 +22,9 @@ PER_RUN = {
     *("data", "docs", "private", "web", "force", "agents", "review", "review_rounds"),
     *("max_cost", "max_tokens", "timeout", "threshold", "max_tools"),
 }
+BUDGET_OPTIONS = {"price", "max_cost", "max_tokens", "timeout"}
 # Options that may differ when a run is resumed, since no finished result depends on them.
-FREE_OPTIONS = {"home", "verbose", "refresh", "force", "price", "max_cost", "max_tokens", "timeout"}
+FREE_OPTIONS = {"home", "verbose", "refresh", "force", *BUDGET_OPTIONS}
 # Those of the server, of batches and of this machine's dealings with vendors. None is stored with a run.
 SERVICE_OPTIONS = {
     *("record", "contact"),

@@ -44,6 +44,9 @@ SCRIPT: dict[str, Any] = {
         "verdict": "approve",
         "data_requests": [],
     },
+    "master": {},
+    "ticker": {"ticker": ""},
+    "analyst": {"view": "A scripted model holds no view of its own."},
     "explainer": {"answer": "A scripted model has no knowledge of its own."},
 }
 

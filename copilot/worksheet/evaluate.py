@@ -275,7 +275,7 @@ def _words(given: Any, result: Any, *, share: bool = False) -> str:
     if given is None or isinstance(given, str):
         return (given or "").replace("..", " to ").strip()
     value = as_value(given)
-    if value.constant and len(value.rows) == 1 and share:
+    if value.constant and len(value.rows) == 1 and share and value.binding >= ATOM:
         return f"{value.scalar() * 100:.6g}%"
     owned, timed = arithmetic.differ(value, result) if isinstance(result, Value) else (True, True)
     words = operand(value, ATOM, owned=owned, timed=timed)

@@ -11,7 +11,7 @@ from copilot.worksheet.describe import CHANGE, findings_of, in_full
 from copilot.worksheet.faults import Fault, Missing
 from copilot.worksheet.functions.time import growth
 from copilot.worksheet.parse import Sheet
-from copilot.worksheet.values import Display, Remarks, Value
+from copilot.worksheet.values import KEYS, Display, Remarks, Value
 
 SENTENCES = 4  # a value with more rows becomes a table
 COMPARED = 6  # the most rows that are shown beside the one that was picked from them
@@ -165,6 +165,8 @@ def _parts(result: Any) -> Iterator[Value | Display]:
 
 def grid(values: Sequence[Value], line: int, title: str = "", *, changes: bool = False) -> Grid:
     """Periods across the top where they are few and shared; else a row for each key and a column for each value."""
+    if len(values) == 1 and len(values[0].by) == 2 and not KEYS.keys() & values[0].by:
+        return _two_way(values[0], line, title)
     grains = {(value.grain, value.fiscal) for value in values}
     periods = sorted({period for value in values for period in value.rows["period"]})
     by_period = all(value.by in (("period",), ("entity", "period")) and not value.events for value in values)
@@ -196,6 +198,16 @@ def grid(values: Sequence[Value], line: int, title: str = "", *, changes: bool =
     ]
     most = max(len(value.rows) for value in values)
     return Grid(title or f"The first {MOST_ROWS} of {most} rows" * (most > MOST_ROWS), header, rows)
+
+
+def _two_way(value: Value, line: int, title: str) -> Grid:
+    """One of its two keys down the side and the other across the top, as for a table over two assumptions."""
+    down, across = value.by
+    cells = {(f.details[down], f.details[across]): f for f in findings_of(value, line=line)}
+    sides, tops = (list(dict.fromkeys(keys)) for keys in zip(*cells, strict=True))
+    rows: list[list[str | Finding]] = [[side, *(cells.get((side, top), "") for top in tops)] for side in sides]
+    header = [_capital(down), *(f"{_capital(across)} {top}" for top in tops)]
+    return Grid(title or in_full(value), [words.replace("_", " ") for words in header], rows)
 
 
 def _periods_across(values: Sequence[Value], periods: list[int], line: int, title: str, changes: bool) -> Grid:

@@ -77,13 +77,15 @@ def report(
     ] = None,
     role: Roles = None,
     roles: RolesFile = None,
+    values: Values = None,
     as_json: Json = False,
     **options: Any,
 ) -> int:
-    """Write a report on a company, with charts."""
+    """Write a memo on a company: a view of its value, then sections and charts."""
     named = [name.strip() for names in peers or [] for name in names.split(",") if name.strip()]
     arguments = {"period": period, "benchmark": benchmark, "peers": named or None, "roles": read_roles(role, roles)}
-    return _answer(" ".join(company), as_json, options, workflow="report", out=out, **arguments)
+    assumed = read_values(values) or None
+    return _answer(" ".join(company), as_json, options, workflow="report", out=out, set=assumed, **arguments)
 
 
 @with_options(*RUN)
