@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from copilot.errors import UsageError
 from copilot.material.columns import describe, type_columns
@@ -21,11 +26,12 @@ from copilot.material.statements import is_statement
 from copilot.material.table_readers import OLD_WORKBOOK, read_delimited, read_workbook
 from copilot.material.totals import Total, confirm, is_number, mismatch, suspects
 
-__all__ = ["UserTable", "read_files", "read_tables"]
+__all__ = ["UserTable", "read_files", "read_tables", "unpacked"]
 
 MAX_FILE_MB = 250
 MAX_PARQUET_UNPACKED_MB = 1_000
 MAX_CELLS = 100_000_000
+METADATA = b"fincopilot"
 
 
 @dataclass(frozen=True)
@@ -47,16 +53,63 @@ class UserTable:
     gaps: list[str] = field(default_factory=list)  # the notes that put sums in doubt
     percents: frozenset[tuple[int, str]] = frozenset()  # in a statement, the cells with a percent sign
     signs: dict[str, str] = field(default_factory=dict)  # and the currency sign in each column
+    roles: dict[str, str] = field(default_factory=dict)  # what the user says that columns mean; "" for nothing
 
     def place(self, row: int) -> str:
         return f"{self.file}, {self.line_word} {self.lines[row]}"
+
+
+class _About(TypedDict):
+    headers: dict[str, str]
+    written: dict[str, str]
+    line_word: str
+    title: str
+    section: str
+    aside: list[Aside]
+    totals: list[Total]
+    gaps: list[str]
+    percents: frozenset[tuple[int, str]]
+    signs: dict[str, str]
+    roles: dict[str, str]
+
+
+class _Corrections(BaseModel):
+    format: Literal[1]
+    tables: dict[str, dict[str, str]]
+
+
+_ABOUT = TypeAdapter(_About)
 
 
 def read_files(paths: Iterable[str | Path]) -> list[UserTable]:
     """The tables of several files, each under a name of its own. A file that is given twice is read once."""
     distinct = {Path(path).expanduser().resolve(): path for path in paths}
     tables = [table for path in distinct.values() for table in read_tables(path)]
-    return [replace(table, name=name) for table, name in zip(tables, sql_names([t.name for t in tables]), strict=True)]
+    names = sql_names([table.name for table in tables])
+    return [_packed(replace(table, name=name)) for table, name in zip(tables, names, strict=True)]
+
+
+def _packed(table: UserTable) -> UserTable:
+    """What the reader knew goes into the rows' metadata, so that a saved run can be worked out without the file."""
+    about = _ABOUT.dump_python({name: getattr(table, name) for name in _About.__annotations__}, mode="json")  # type: ignore[arg-type]
+    lines = np.asarray(table.lines)
+    starts = np.flatnonzero(np.diff(lines, prepend=-1) != 1)
+    about |= {"format": 1, "lines": np.column_stack([starts, lines[starts]]).tolist()}
+    return replace(table, rows=table.rows.replace_schema_metadata({METADATA: json.dumps(about)}))
+
+
+def unpacked(rows: pa.Table, name: str, file: str, notes: list[str]) -> UserTable:
+    """A table of `read_files` again, from what a run keeps of it. Early runs kept only the rows."""
+    headers = {column: column for column in rows.column_names}
+    table = UserTable(name, rows, notes, headers, file, range(1, len(rows) + 1), headers)
+    if not (stored := (rows.schema.metadata or {}).get(METADATA)):
+        return table
+    about = json.loads(stored)
+    if about["format"] != 1:
+        raise UsageError(f"{file} was stored by a newer version of fincopilot. Upgrade it.")
+    starts, firsts = np.array(about["lines"], int).reshape(-1, 2).T
+    lines = np.arange(len(rows)) + np.repeat(firsts - starts, np.diff([*starts, len(rows)]))
+    return replace(table, lines=lines.tolist(), **_ABOUT.validate_python(about))
 
 
 def read_tables(path: str | Path) -> list[UserTable]:
@@ -66,11 +119,21 @@ def read_tables(path: str | Path) -> list[UserTable]:
         check_size(path, MAX_FILE_MB)
         if path.suffix.lower() not in READERS:
             raise Unreadable("is no CSV, TSV, Excel or Parquet file. Save it as one, or give documents with --docs")
-        return READERS[path.suffix.lower()](path)
+        return _corrected(READERS[path.suffix.lower()](path), path.with_name(f".{path.name}.columns.json"))
     except Unreadable as error:
         raise UsageError(f"{path} {Masks().text(str(error))}.") from None
     except OSError as error:
         raise UsageError(f"{path} cannot be read ({error.strerror or error}).") from error
+
+
+def _corrected(tables: list[UserTable], beside: Path) -> list[UserTable]:
+    if not beside.is_file():
+        return tables
+    try:
+        roles = _Corrections.model_validate_json(beside.read_bytes()).tables
+    except ValidationError:
+        raise Unreadable(f"has a file {beside.name} beside it that cannot be understood. Mend or delete that") from None
+    return [replace(table, roles=roles.get(table.name, {})) for table in tables]
 
 
 def _delimited(path: Path) -> list[UserTable]:
@@ -128,12 +191,12 @@ def _parquet(path: Path) -> list[UserTable]:
     try:
         with pq.ParquetFile(path) as file:
             about = file.metadata
-            unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+            size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
             for found, limit, what in (
                 (about.num_rows, MAX_ROWS, "rows"),
                 (about.num_columns, MAX_COLUMNS, "columns"),
                 (about.num_rows * about.num_columns, MAX_CELLS, "cells"),
-                (unpacked // MEGABYTE, MAX_PARQUET_UNPACKED_MB, "MB of data"),
+                (size // MEGABYTE, MAX_PARQUET_UNPACKED_MB, "MB of data"),
             ):
                 if found > limit:
                     raise Unreadable(f"has {found:,} {what}, and the limit is {limit:,}. Split it")

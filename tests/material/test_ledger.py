@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from copilot.errors import UsageError
 from copilot.material.portfolio import Ledger, Meaning, Split, accounts, faults_of, read_portfolio
 from copilot.material.portfolio.instruments import identify
+from copilot.material.portfolio.meaning import recognise
 from copilot.material.tables import read_files
 
 TRADES = "Date,Action,Symbol,Quantity,Price,Amount\n"
@@ -244,7 +245,7 @@ def test_a_proposed_meaning_is_held_against_the_file():
     with pytest.raises(UsageError, match="no column such as Symbol"):
         read_portfolio(found)
     right = {"symbol": "papier", "quantity": "bestand", "price": "notiz", "value": "betrag_heute"}
-    portfolio = read_portfolio(found, {"f0": Meaning("positions", right)})
+    portfolio = read_portfolio(found, {"f0": recognise(table, "positions", right)})
     assert held(Ledger(portfolio)) == {"ZED": 8, "NA": 2}
     assert '"Bestand" as quantity' in portfolio.notes[0] and "46.00 on line 4" in portfolio.notes[0]
     for wrong, fault in [
@@ -255,7 +256,7 @@ def test_a_proposed_meaning_is_held_against_the_file():
     ]:
         assert fault in " ".join(faults_of(table, Meaning("positions", wrong)))
         with pytest.raises(UsageError, match="cannot be read in that way"):
-            read_portfolio(found, {"f0": Meaning("positions", wrong)})
+            recognise(table, "positions", wrong)
 
 
 def test_thousands_of_lots_work_and_too_many_are_refused(monkeypatch):

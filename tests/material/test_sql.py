@@ -7,7 +7,8 @@ import psutil
 import pyarrow as pa
 import pytest
 
-from copilot.evidence import sql_lineage, sql_rules
+from copilot.worksheet.sql import rules
+from copilot.worksheet.sql.lineage import trace
 from copilot.worksheet.sql.query import QueryError, run_query
 
 TABLES = {
@@ -22,7 +23,7 @@ CLOSE, SHARES = ("t1", "close"), ("t2", "Shares")
 
 def lineage(sql):
     schema = {name: rows.column_names for name, rows in TABLES.items()}
-    return sql_lineage.trace(sql_rules.parse(sql), schema, 1)[0]
+    return trace(rules.parse(sql), schema, 1)[0]
 
 
 def test_a_join_gives_plain_numbers_with_their_lineage():
@@ -103,8 +104,8 @@ def test_a_calculation_names_its_stored_columns_and_its_constants(sql, columns, 
 
 
 def test_only_tables_that_are_really_read_are_listed():
-    query = sql_rules.parse("WITH t1 AS (SELECT 1 AS x), idle AS (FROM t3) SELECT x, (SELECT count(*) FROM t2) FROM t1")
-    assert sql_rules.tables_read(query, ["t1", "t2", "t3"]) == sql_rules.tables_read(query, ["t2"]) == ["t2"]
+    query = rules.parse("WITH t1 AS (SELECT 1 AS x), idle AS (FROM t3) SELECT x, (SELECT count(*) FROM t2) FROM t1")
+    assert rules.tables_read(query, ["t1", "t2", "t3"]) == rules.tables_read(query, ["t2"]) == ["t2"]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_only_tables_that_are_really_read_are_listed():
 )
 def test_sql_that_writes_reads_files_or_cannot_be_repeated_is_refused(sql, remedy):
     with pytest.raises(QueryError, match=remedy):
-        sql_rules.tables_read(sql_rules.parse(sql), list(TABLES))
+        rules.tables_read(rules.parse(sql), list(TABLES))
 
 
 def test_the_engine_itself_can_neither_read_nor_write_a_file(tmp_path):
@@ -163,13 +164,13 @@ def test_a_query_is_stopped_at_its_memory_limit():
 def test_a_query_is_stopped_at_its_deadline():
     with pytest.raises(QueryError, match="after 2 seconds"):
         run_query(ENDLESS, {}, seconds=2)
-    assert not [child for child in psutil.Process().children() if "sql_worker" in " ".join(child.cmdline())]
+    assert not [child for child in psutil.Process().children() if "sql.worker" in " ".join(child.cmdline())]
 
 
 def test_the_worker_dies_with_its_parent():
     code = f"from copilot.worksheet.sql.query import run_query; run_query({ENDLESS!r}, {{}}, seconds=300)"
     with subprocess.Popen([sys.executable, "-c", code]) as parent:
-        while not (workers := psutil.Process(parent.pid).children()) or sum(workers[0].cpu_times()[:2]) < 2:
+        while not (workers := psutil.Process(parent.pid).children()) or sum(workers[0].cpu_times()[:2]) < 1:
             time.sleep(0.1)
         parent.kill()
     deadline = time.monotonic() + 30

@@ -7,12 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 
 from copilot.errors import UsageError
 from copilot.material.grid import shown
 from copilot.material.layouts import known_headers
 from copilot.material.portfolio.entries import NO_DATE, Entry, Reading, read_entries
-from copilot.material.portfolio.meaning import Meaning, NoPortfolio, faults_of, recognise
+from copilot.material.portfolio.meaning import Meaning, NoPortfolio, column_headed, recognise
 from copilot.material.tables import UserTable
 
 MAX_ROWS = 250_000
@@ -36,21 +37,28 @@ class Portfolio:
                 first[entry.symbol] = min(days, default=NO_DATE)
         return first
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """What accounts are called, where the files have that beside their numbers."""
+        found = {}
+        for reading in self.readings:
+            for column in column_headed(reading.table, "account name")[:1]:
+                cells = reading.table.rows[column].to_pylist()
+                found |= {
+                    e.account: str(cells[e.row]) for e in reading.entries if cells[e.row] not in (None, e.account)
+                }
+        return found
+
     def place(self, entry: Entry) -> str:
         return next(r.table for r in self.readings if r.table.name == entry.table).place(entry.row)
 
 
 def read_portfolio(tables: Sequence[UserTable], meanings: Mapping[str, Meaning] | None = None) -> Portfolio:
-    """`meanings` are proposed ones, by table. They overrule the headers, unless the file speaks against them."""
+    """`meanings` are those of the tables that were recognised with help, by name."""
     found, others = [], {}
     for table in tables:
-        if proposed := (meanings or {}).get(table.name):
-            if faults := faults_of(table, proposed):
-                raise UsageError(f"{table.file} cannot be read in that way. {' '.join(faults)}")
-            found.append((table, proposed))
-            continue
         try:
-            found.append((table, recognise(table)))
+            found.append((table, (meanings or {}).get(table.name) or recognise(table)))
         except NoPortfolio as reason:
             others[table.name] = str(reason)
     if not found:

@@ -167,6 +167,12 @@ class Book:
             self._move_cash(Movement(entry, entry.day, amount))
             self.flows += [Movement(entry, entry.day, amount)] * (entry.action == "transfer")
 
+    def suppose(self, entry: Entry) -> None:
+        """What it brings in stays as cash, whether or not the files give a balance."""
+        if entry.symbol:
+            self._trade(entry)
+        self._move_cash(Movement(entry, entry.day, entry.cash or 0.0))
+
     def _trade(self, entry: Entry) -> None:
         lots, left = self._open[entry.symbol], entry.quantity
         each = (math.nan if entry.cash is None else -entry.cash) / left if left else 0.0

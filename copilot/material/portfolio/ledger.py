@@ -10,11 +10,13 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from copy import copy
 from datetime import date
 from typing import Any
 
 import pandas as pd
 
+from copilot.errors import UsageError
 from copilot.material.portfolio.accounts import Portfolio
 from copilot.material.portfolio.book import NONE, Book, Movement, Piece
 from copilot.material.portfolio.entries import INCOME, NO_DATE, Entry
@@ -34,13 +36,15 @@ class Ledger:
         """`closes`, adjusted for splits and on the days of purchases, show whether a file's shares are adjusted too."""
         self.portfolio, self._splits = portfolio, Splits(splits)
         unknown = self._splits.learn(portfolio.entries)
+        guessed = self._splits.guess(portfolio.entries, closes or {})
         self._entries, notes = in_todays_shares(portfolio.entries, self._splits, closes or {})
         accounts: dict[str, list[Entry]] = defaultdict(list)
         for entry in self._entries:
             accounts[entry.account].append(entry)
-        self._books = {account: Book(accounts[account]) for account in sorted(accounts)}
+        self._accounts, self._supposed = dict(sorted(accounts.items())), list[Entry]()
+        self._books = {account: Book(entries) for account, entries in self._accounts.items()}
         self._pieces = [piece for book in self._books.values() for piece in book.pieces]
-        self.notes, self.gaps = [*portfolio.notes, *notes], [*portfolio.gaps]
+        self.notes, self.gaps = [*portfolio.notes, *notes], [*portfolio.gaps, *guessed]
         self._tell(self.gaps, unknown, "books a split of {} whose ratio cannot be told, so it is not applied")
         for account, book in self._books.items():
             self._tell(
@@ -162,6 +166,32 @@ class Ledger:
                 (source.account, "", "cash", source.currency or "USD", 1.0, day, amount, source.table, source.row)
             )
         return _dated(rows, [*WHAT, "date", "quantity", *SOURCE])
+
+    def deals(self) -> pd.DataFrame:
+        """The changes in a quantity for which a known `amount` was paid, or as a positive one received."""
+        rows = []
+        for piece in self._pieces:
+            source, closer = piece.source, piece.closer
+            if NO_DATE < piece.start == piece.acquired and source.action != "transfer":
+                rows.append((*_what(source), piece.start, piece.quantity, -piece.cost))
+            if closer and closer.action != "transfer":
+                rows.append((*_what(source), piece.end, -piece.quantity, piece.proceeds))
+        return _dated([row for row in rows if not math.isnan(row[-1])], [*WHAT, "date", "quantity", "amount"])
+
+    def supposing(self, trades: list[Entry]) -> Ledger:
+        """With trades that were never made, in today's shares. Each must come after the last change in its holding."""
+        other = copy(self)
+        other._supposed = [*self._supposed, *trades]
+        other._books = {account: Book(entries) for account, entries in self._accounts.items()}
+        for trade in other._supposed:
+            book = other._books[trade.account]
+            own = (piece for piece in book.pieces if piece.source.symbol == trade.symbol != "")
+            days = [day for piece in own for day in (piece.start, piece.end) if trade.day < day < date.max]
+            if days:
+                raise UsageError(f"The files change {trade.symbol} again on {max(days)}. Suppose that day or a later")
+            book.suppose(trade)
+        other._pieces = [piece for book in other._books.values() for piece in book.pieces]
+        return other
 
     def realised(self) -> pd.DataFrame:
         """Each part of a lot that a sale closed. The gain is `proceeds` less `cost`, both after fees."""

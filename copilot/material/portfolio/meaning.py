@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import lru_cache
 from itertools import pairwise
@@ -46,16 +46,22 @@ class NoPortfolio(UsageError):
     """A table is not one of holdings or trades. The message goes on from its name."""
 
 
+class Misread(UsageError):
+    """The file speaks against the meaning that was proposed for it."""
+
+
 @dataclass(frozen=True)
 class Meaning:
     kind: str  # positions or trades
     columns: Mapping[str, str]  # from a role to a column's name
     actions: Mapping[str, str] = field(default_factory=dict)  # the file's own words, where the usual ones fail
     layout: Layout = field(default_factory=Layout)
+    proposed: bool = False  # by the user or a model
 
     def describe(self, table: UserTable) -> str:
         roles = ", ".join(f'"{table.headers[name]}" as {role.replace("_", " ")}' for role, name in self.columns.items())
-        return self.layout.name or f"{self.kind}, with {roles}"
+        roles += "".join(f', "{words}" as {action.replace("_", " ")}' for words, action in self.actions.items())
+        return self.layout.name * (not self.proposed) or f"{self.kind}, with {roles}"
 
 
 @lru_cache(maxsize=4096)
@@ -70,21 +76,31 @@ def column_headed(table: UserTable, header: str) -> list[str]:
     return sorted(found, key=lambda name: key(table.written[name]) != key(header))
 
 
-def recognise(table: UserTable) -> Meaning:
-    """Raises `NoPortfolio`, or `UsageError` where the table could be read in two ways."""
+def recognise(
+    table: UserTable, kind: str = "", given: Mapping[str, str] | None = None, actions: Mapping[str, str] | None = None
+) -> Meaning:
+    """Raises `NoPortfolio`, or `UsageError` where the table could be read in two ways, or not in the way given.
+
+    What is `given`, from a role to a column or to "" for none, and the table's own `roles` overrule the headers.
+    """
     layout = layout_of(table.written.values(), table.section) or Layout()
-    if table.section and not layout.name:
+    given = {role: name for name, role in table.roles.items() if role} | dict(given or {})
+    proposed = bool(kind or given or actions or table.roles)
+    if table.section and not layout.name and not proposed:
         raise NoPortfolio("sums up or explains the statement's other sections")
-    columns: dict[str, str] = {}
+    columns = {role: name for role, name in given.items() if name}
     wanted = vocabulary()["columns"] | {role: [header] * bool(header) for role, header in layout.columns.items()}
     for role, headers in wanted.items():
-        found = (name for header in headers for name in column_headed(table, header))
+        found = (name for header in headers for name in column_headed(table, header) if name not in table.roles)
         free = (name for name in found if name not in columns.values() and _suits(table, role, name, layout))
-        if name := next(free, None):
+        if role not in given and (name := next(free, None)):
             columns[role] = name
+    meaning = Meaning(kind or KINDS[0], columns, actions or {}, layout, proposed)
+    if proposed and (faults := faults_of(table, meaning)):
+        raise Misread(f"{table.file} cannot be read in that way. {' '.join(faults)}")
     if lacking := _lacking(columns, layout):
         raise NoPortfolio(lacking)
-    return Meaning(layout.kind or _kind(table, columns), columns, layout=layout)
+    return replace(meaning, kind=kind or layout.kind or _kind(table, columns))
 
 
 def _lacking(columns: Mapping[str, str], layout: Layout) -> str:

@@ -12,12 +12,15 @@ from typing import NamedTuple
 from copilot.material.portfolio.entries import NO_DATE, Entry
 
 BOOKING_DAYS = 10  # a broker books a split within these days of the exchange
+LEAST_SPLIT, MOST_SPLIT = 1.85, 50  # of those that prices alone can show
+DAYS_RANGE = 0.06  # how far a trade's price may lie from that day's close
 
 
 class Split(NamedTuple):
     symbol: str
     day: date  # the first on which the new shares traded
     ratio: float  # new shares for each old one
+    guessed: bool = False  # so its day is only the earliest possible
 
 
 class Splits:
@@ -55,6 +58,34 @@ class Splits:
                 unknown += rows
         return unknown
 
+    def guess(self, entries: list[Entry], closes: Mapping[tuple[str, date], float]) -> list[str]:
+        """Adds the splits that only prices show: what was paid is a whole multiple of that day's adjusted close.
+
+        Gives a gap for each, and for each symbol whose prices are far above the close in any other way.
+        """
+        times: dict[str, list[tuple[date, float]]] = defaultdict(list)
+        for entry in entries:
+            day = entry.acquired if entry.day == NO_DATE and entry.value is None else entry.day
+            bought = entry.action in ("trade", "sell") or (entry.action == "hold" and entry.day == NO_DATE)
+            if bought and entry.cash and entry.quantity and (close := closes.get((entry.symbol, day))):
+                paid = (abs(entry.cash) + math.copysign(entry.fees, entry.cash)) / abs(entry.quantity)
+                times[entry.symbol].append((day, paid / close / self.factor(entry.symbol, day)))
+        gaps = []
+        for symbol, found in sorted(times.items()):
+            if not (far := sorted((day, ratio) for day, ratio in found if ratio > LEAST_SPLIT)):
+                continue
+            day, ratio = far[-1]
+            told = f"The price of {symbol} on {day} in the file is {ratio:.1f} times that day's close"
+            alike = all(abs(each / round(ratio) - 1) < DAYS_RANGE for on, each in found if on <= day)
+            if alike and round(ratio) <= MOST_SPLIT:
+                self._of[symbol].append(Split(symbol, day + timedelta(1), round(ratio), guessed=True))
+                gaps.append(
+                    f"{told}, so a later {round(ratio)}-for-1 split is assumed, which the vendor does not list."
+                )
+            else:
+                gaps.append(f"{told}, so a split may be missing, or the price may be in another currency.")
+        return gaps
+
     def _held_before(self, entries: list[Entry], day: date) -> float:
         stated = max((e.day for e in entries if e.action == "hold" and NO_DATE < e.day < day), default=NO_DATE)
         counted = [
@@ -89,7 +120,7 @@ def in_todays_shares(
                 ] = 1
             else:
                 entry = replace(entry, quantity=entry.quantity * factor)
-                for split in splits.after(entry.symbol, day):
+                for split in (each for each in splits.after(entry.symbol, day) if not each.guessed):
                     ratio = f"{split.ratio:g}-for-1" if split.ratio > 1 else f"1-for-{1 / split.ratio:g}"
                     notes[f"{split.symbol} split {ratio} on {split.day}, and earlier shares are adjusted for it."] = 1
         adjusted.append(entry)

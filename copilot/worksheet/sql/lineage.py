@@ -28,6 +28,10 @@ FIRST_ARGUMENT = (
 )
 RANKS = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.PercentRank, exp.CumeDist, exp.Ntile)
 TESTS = (exp.Predicate, exp.Connector, exp.Not)
+KEEP_UNITS = (
+    *(*FIRST_ARGUMENT, exp.Column, exp.Query, exp.Literal, exp.Null, exp.Add, exp.Sub, exp.Neg, exp.Abs, exp.Case),
+    *(exp.If, exp.Coalesce, exp.Sum, exp.Avg, exp.Median, exp.Max, exp.Min, exp.Window, exp.Lag, exp.Lead),
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Lineage:
     columns: frozenset[tuple[str, str]] = frozenset()
     literals: frozenset[float] = frozenset()
     escapes: frozenset[float | None] = frozenset()  # constants that can be the value; None for one that is no number
+    altered: bool = False  # it may have another unit than its columns
 
     @property
     def derived(self) -> bool:
@@ -66,7 +71,8 @@ def _renames_stored(query: exp.Query) -> bool:
 def _merge(parts: Iterable[Lineage]) -> Lineage:
     whole = Lineage()
     for part in parts:
-        whole = Lineage(whole.columns | part.columns, whole.literals | part.literals, whole.escapes | part.escapes)
+        sets = whole.columns | part.columns, whole.literals | part.literals, whole.escapes | part.escapes
+        whole = Lineage(*sets, whole.altered or part.altered)
     return whole
 
 
@@ -104,6 +110,10 @@ class _Tracer:
         return self.known[key]
 
     def of(self, node: Any, scope: Scope) -> Lineage:
+        found = self._of(node, scope)
+        return found if node is None or isinstance(node, KEEP_UNITS) else replace(found, altered=True)
+
+    def _of(self, node: Any, scope: Scope) -> Lineage:
         if node is None or isinstance(node, exp.Null | exp.Var | exp.DataType):
             return Lineage()
         if isinstance(node, exp.Literal):
@@ -190,7 +200,7 @@ class _Tracer:
             return whole
         # A flag of 1 or 0 comes from what it tests, once it is added up.
         tests = [*(branch.this for branch in branches), node.this]
-        return replace(whole, columns=_merge(self.of(test, scope) for test in tests).columns)
+        return replace(whole, columns=_merge(self.of(test, scope) for test in tests).columns, altered=True)
 
     def count(self, node: exp.Count, scope: Scope) -> Lineage:
         rows = self.rows(scope)

@@ -43,6 +43,7 @@ class QueryResult:
     tables: list[str]  # those that the query really reads
     derived: dict[str, set[tuple[str, str]]]  # each result column's stored (table, column)s; empty if it proves nothing
     literals: dict[str, list[float]]  # the constants in each result column's arithmetic
+    alike: list[str]  # the result columns that keep the unit of what they derive from, as a sum does
 
 
 def run_query(
@@ -70,6 +71,7 @@ def run_query(
         tables=reply["tables"],
         derived={name: {(table, column) for table, column in pairs} for name, pairs in reply["derived"].items()},
         literals=reply["literals"],
+        alike=reply["alike"],
     )
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from copilot.evidence import sql_lineage, sql_rules
+from copilot.worksheet.sql import lineage, rules
 from copilot.worksheet.sql.query import MAX_RESULT_BYTES, MAX_RESULT_ROWS, OUT_OF_MEMORY, TOO_MUCH_MEMORY, QueryError
 
 if TYPE_CHECKING:
@@ -89,19 +89,20 @@ def _answer(request: dict[str, Any], tables: dict[str, pa.Table]) -> tuple[dict[
         connection = _connect(tables, request["memory_bytes"])
         # Both parsers must see one SELECT, so that what is checked is what runs.
         if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
-            raise QueryError(sql_rules.ONLY_SELECT)
-        query = sql_rules.parse(sql)
-        read = sql_rules.tables_read(query, request["known"])
+            raise QueryError(rules.ONLY_SELECT)
+        query = rules.parse(sql)
+        read = rules.tables_read(query, request["known"])
         relation = connection.sql(sql)
-        rows = _fetch(relation.order("ALL") if sql_rules.order_is_arbitrary(query) else relation)
+        rows = _fetch(relation.order("ALL") if rules.order_is_arbitrary(query) else relation)
     except duckdb.OutOfMemoryException:
         raise QueryError(TOO_MUCH_MEMORY) from None
     except duckdb.Error as error:
         raise QueryError(_explain(error, schema)) from None
-    lineages = dict(zip(rows.column_names, sql_lineage.trace(query, schema, rows.num_columns), strict=True))
+    lineages = dict(zip(rows.column_names, lineage.trace(query, schema, rows.num_columns), strict=True))
     derived = {name: sorted(found.columns) if found.derived else [] for name, found in lineages.items()}
     literals = {name: sorted(found.literals) for name, found in lineages.items()}
-    return {"tables": read, "derived": derived, "literals": literals}, rows
+    alike = [name for name, found in lineages.items() if not found.altered]
+    return {"tables": read, "derived": derived, "literals": literals, "alike": alike}, rows
 
 
 def _connect(tables: dict[str, pa.Table], memory_bytes: int) -> duckdb.DuckDBPyConnection:
