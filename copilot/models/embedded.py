@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from copilot.errors import ModelError
+from tools_index import progress
 
 SERVER_KEY = "FINCOPILOT_API_KEY"
 # Marks our own server, whose llama.cpp is built with llguidance. A build without it aborts on such a grammar.
@@ -43,6 +44,8 @@ class Embedded:
                 news = json.loads(line) if line.startswith(b'{"') else {}
                 if "notice" in news:
                     notice(news["notice"])
+                elif "progress" in news:
+                    progress.report(*news["progress"])
                 elif "error" in news:
                     raise ModelError(news["error"])
                 elif "url" in news:

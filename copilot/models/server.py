@@ -18,15 +18,17 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from copilot.errors import ModelError
 from copilot.models import weights
 from copilot.models.embedded import SERVER_KEY, TAG
+from tools_index import progress
 
 CONTEXT_TOKENS = 16_384  # newer models allow far more, at gigabytes of memory that our prompts never use
 PROMPT_CACHE_MIB = 2048
 WATCH_SECONDS = 0.25
+PROGRESS_SECONDS = 0.5
 
 
 def serve(file: Path, *, key: str, port: int, context_tokens: int | None, cache_mib: int, states: Path | None) -> Any:
@@ -76,6 +78,19 @@ def _end_with(parent: int) -> None:
     psutil.Process().kill()
 
 
+def _passed_on(out: IO[str]) -> progress.Progress:
+    """Tells the parent how far a download has got."""
+    told = 0.0
+
+    def tell(label: str, done: int, total: int | None) -> None:
+        nonlocal told
+        if done == total or time.monotonic() - told > PROGRESS_SECONDS:
+            told = time.monotonic()
+            print(json.dumps({"progress": [label, done, total]}), file=out, flush=True)
+
+    return tell
+
+
 def _start(options: argparse.Namespace, key: str, report: Callable[..., None]) -> Any:
     if options.port:
         try:
@@ -123,6 +138,8 @@ def main() -> None:
     if options.child:
         threading.Thread(target=_end_with, args=[options.child], daemon=True).start()
     out = os.fdopen(os.dup(1 if options.child else 2), "w")
+    if options.child:
+        progress.WATCHERS.append(_passed_on(out))
 
     def report(**news: str) -> None:
         text = news.get("notice") or news.get("error") or f"{news['name']} is ready: --base-url {news['url']}"

@@ -15,7 +15,7 @@ from copilot.frontends.batch.orders import rows_of
 from copilot.frontends.batch.rows import Entry
 from copilot.testing import SCRIPT
 from tests.batch.helpers import ASK, CAPS, Planner, records
-from tests.support.command import child, run, run_child, until
+from tests.support.command import child, run, until
 from tests.support.model_server import ModelServer
 
 
@@ -54,7 +54,7 @@ def test_a_stopped_batch_goes_on_where_it_was(watchlist, stop):
         stop_at_the_third_row(model, command, stop)
         if stop == signal.SIGTERM:
             assert [record["company"] for record in records()] == ["ZPHM", "KSTW"]
-        again = run_child(*command)
+        again = run(*command)
     assert "2 of 4 rows are done" in again.err and again.status == 0
     assert all(CAPS[record["company"]] in record["answer"] for record in records())
     assert [record["kept"] for record in records()] == [True, True, False, False]
@@ -64,13 +64,13 @@ def test_a_stopped_batch_goes_on_where_it_was(watchlist, stop):
 def test_an_unfinished_rerun_leaves_the_complete_file_as_it_is(watchlist):
     with Planner() as model:
         command = model.command("--concurrency", 1)
-        assert run_child(*command).status == 0
+        assert run(*command).status == 0
         complete = records()
         said = stop_at_the_third_row(model, command)
         assert records() == complete and len(records("out.partial.jsonl")) == 2 and "out.partial.jsonl" in said
-        assert run_child(*command, "--max-tokens", 1).status == 1
+        assert run(*command, "--max-tokens", 1).status == 1
         assert records() == complete and len(records("out.partial.jsonl")) == 4
-        assert run_child(*command).status == 0
+        assert run(*command).status == 0
     assert not {record["run_id"] for record in records()} & {record["run_id"] for record in complete}
     assert not Path("out.partial.jsonl").exists()
 
@@ -79,7 +79,7 @@ def test_an_unknown_ticker_fails_alone_and_the_next_batch_is_fresh(indexed_home)
     Path("list.txt").write_text("ZPHM\nXQZW\n")
     with ModelServer(SCRIPT) as server:
         command = ["batch", "list.txt", "--reports", "reports", "--sample", "--base-url", server.url]
-        first, second = ([json.loads(line) for line in run_child(*command).out.splitlines()] for _ in range(2))
+        first, second = ([json.loads(line) for line in run(*command).out.splitlines()] for _ in range(2))
     assert first[0]["status"] != "unanswered" and first[1]["status"] == "unanswered"
     assert second[0]["run_id"] != first[0]["run_id"] and not second[0]["kept"]
     assert second[0]["report"] == "reports/001-ZPHM" and Path("reports/001-ZPHM/report.md").is_file()
@@ -92,7 +92,7 @@ def test_a_changed_data_file_voids_the_earlier_answers(watchlist):
         command = model.command("--concurrency", 1, "--data", "mine.csv")
         stop_at_the_third_row(model, command)
         Path("mine.csv").write_text("fund,units\nA,2\n")
-        again = run_child(*command)
+        again = run(*command)
     assert "has changed" in again.err and model.asked[3:] == list(CAPS)
 
 
@@ -100,9 +100,9 @@ def test_a_batch_of_release_0_1_goes_on_and_is_closed_to_others(indexed_home):
     Path("mine.csv").write_text("fund,units\nA,1\n")
     with Planner() as model:
         file = as_release_0_1_left_it(indexed_home, model, age=-1, data=[str(Path("mine.csv").absolute())])
-        assert "2 of 3" in run_child(*model.command("--data", "mine.csv", "--max-tokens", 1183)).err
+        assert "2 of 3" in run(*model.command("--data", "mine.csv", "--max-tokens", 1183)).err
         assert not (file.stat().st_mode | file.parent.stat().st_mode) & 0o077 and not model.asked
-        assert run_child(*model.command("--data", "mine.csv", out="out.csv")).status == 0
+        assert run(*model.command("--data", "mine.csv", out="out.csv")).status == 0
     assert model.asked == ["QLLS"]
     assert all(figure in Path("out.csv").read_text() for figure in list(CAPS.values())[:3])
 
@@ -112,7 +112,7 @@ def test_answers_that_may_be_stale_are_not_taken_up(indexed_home, age, data):
     Path("mine.csv").write_text("fund,units\nA,1\n")
     with Planner() as model:
         as_release_0_1_left_it(indexed_home, model, age, **{"data": [str(Path("mine.csv").absolute())]} if data else {})
-        run_child(*model.command(*["--data", "mine.csv"] * data))
+        run(*model.command(*["--data", "mine.csv"] * data))
     assert len(model.asked) == 3 and not any(record["kept"] for record in records())
 
 
@@ -121,7 +121,7 @@ def test_a_damaged_result_is_named_and_asked_anew(indexed_home):
         file = as_release_0_1_left_it(indexed_home, model)
         with closing(sqlite3.connect(file)) as database, database:
             database.execute("UPDATE workflow_output SET output = '{\"rec' WHERE workflow_uuid LIKE '%-2'")
-        done = run_child(*model.command())
+        done = run(*model.command())
     assert f"row 2 in the database {file} is damaged" in done.err
     assert sorted(model.asked) == ["KSTW", "QLLS"] and [r["status"] for r in records()] == ["answered"] * 3
 

@@ -9,7 +9,7 @@ import pytest
 
 from copilot.testing import SCRIPT
 from tests.batch.helpers import ASK, CAPS, Planner, records
-from tests.support.command import run, run_child
+from tests.support.command import run
 from tests.support.model_server import ModelServer
 from tests.support.postgres import PASSWORD
 
@@ -21,7 +21,7 @@ def tokens(answers):
 def test_a_watchlist_is_answered_in_order_and_a_bad_row_stops_no_other(indexed_home):
     Path("list.csv").write_text("id;Ticker\na;ZPHM\nb;XQZW\nc;\n=d;KSTW\n")
     with ModelServer(SCRIPT) as server:
-        done = run_child("batch", "list.csv", *ASK, "--base-url", server.url, "--out", "out.csv")
+        done = run("batch", "list.csv", *ASK, "--base-url", server.url, "--out", "out.csv")
     assert (done.status, done.out) == (0, "") and "[4/4]" in done.err and "2 answered, 2 unanswered" in done.err
     rows = list(csv.DictReader(Path("out.csv").read_text(encoding="utf-8-sig").splitlines(keepends=True)))
     assert [row["id"] for row in rows] == ["a", "b", "c", "'=d"]
@@ -33,12 +33,12 @@ def test_a_watchlist_is_answered_in_order_and_a_bad_row_stops_no_other(indexed_h
 
 def test_one_budget_stops_the_batch_and_a_larger_one_asks_only_the_rest(watchlist):
     with Planner() as model:
-        run_child(*model.command(out="four.jsonl"))
+        run(*model.command(out="four.jsonl"))
         cap = 3 * tokens(records("four.jsonl"))
         Path(watchlist).write_text("\n".join([*CAPS] * 4))
-        stopped = run_child(*model.command("--max-tokens", cap))
+        stopped = run(*model.command("--max-tokens", cap))
         first = records()
-        finished = run_child(*model.command())
+        finished = run(*model.command())
     assert "run the command again" in stopped.err and len(first) == 16 and 0 < tokens(first) <= cap
     assert "--max-tokens" in first[-1]["gaps"][0] and finished.status == 0
     assert [record["status"] for record in records()] == ["answered"] * 16
@@ -51,7 +51,7 @@ def test_the_default_cap_on_tokens_holds_for_the_batch_as_a_whole(watchlist):
         return " " * 3_000_000 + json.dumps(SCRIPT["planner"](request))
 
     with ModelServer(SCRIPT | {"planner": wordy}) as server:
-        run_child("batch", watchlist, *ASK, "--base-url", server.url, "--out", "out.jsonl", "--concurrency", 1)
+        run("batch", watchlist, *ASK, "--base-url", server.url, "--out", "out.jsonl", "--concurrency", 1)
     assert "500,000 tokens" in records()[-1]["gaps"][0] and tokens(records()[1:]) == 0
 
 
@@ -80,7 +80,7 @@ def test_a_cap_in_dollars_that_cannot_hold_is_refused_and_with_a_price_it_holds_
         refused = run(*model.command("--max-cost", 1))
         assert refused.status == 2 and "--price" in refused.err and not model.asked
         Path(watchlist).write_text("\n".join([*CAPS] * 10))
-        run_child(*model.command("--max-cost", 1, "--price", "100,100"))
+        run(*model.command("--max-cost", 1, "--price", "100,100"))
     assert 0 < sum(record["usage"]["cost_usd"] for record in records()) <= 1
     assert "--max-cost" in records()[-1]["gaps"][0]
 

@@ -1,7 +1,6 @@
 """Two workers' shares in one ledger, on both kinds of database."""
 
 import asyncio
-import secrets
 import time
 
 import pytest
@@ -10,9 +9,11 @@ from copilot.errors import BudgetSpent
 from copilot.frontends.batch import database
 from copilot.frontends.batch.ledger import Amount, Ledger
 from copilot.frontends.batch.limits import SharedBudget
-from copilot.frontends.batch.orders import Terms
+from copilot.frontends.batch.worker import SERVER_KEYS, Worker
 from copilot.models import Budget
 from copilot.settings import load_settings
+from tests.batch.helpers import terms_of
+from tests.support.model_server import ModelServer
 from tests.support.postgres import postgres_server
 
 
@@ -24,12 +25,6 @@ def ledger(request, tmp_path_factory):
     else:
         with postgres_server() as server, database.connected(database.parse_url(server.url)) as engine:
             yield Ledger(engine)
-
-
-def terms_of(**given):
-    nothing = dict.fromkeys(["timeout", "model_rate", "vendor_rate"]) | {"max_tokens": 10**9}
-    plain = {"batch": secrets.token_hex(4), "submitter": "s", "submitted": 0, "workflow": "ask", "max_cost": 100}
-    return Terms(**nothing | plain | {"arguments": {}, "options": {}} | given)
 
 
 def two_workers(ledger, **given):
@@ -86,6 +81,16 @@ def test_one_vendor_never_waits_for_another(ledger):
     assert ledger.take_turn("slow", 600) == pytest.approx(0, abs=0.01)
     assert ledger.take_turn("other", 600) == pytest.approx(0, abs=0.01)
     assert ledger.take_turn("slow", 600) > 500
+
+
+@pytest.mark.parametrize("variable", SERVER_KEYS)
+@pytest.mark.parametrize("submitter", ["another", "worker-1"])
+async def test_a_worker_s_key_follows_no_address_of_a_batch_whoever_it_claims_to_be(variable, submitter, monkeypatch):
+    monkeypatch.setenv(variable, "the-worker-s-own-key")
+    with ModelServer({}) as server:
+        terms = terms_of(submitter=submitter, options={"base_url": server.url})
+        result = await Worker("worker-1", None, load_settings(), print).answer(terms, "Why?")
+    assert variable in result.record["error"] and not server.keys_seen
 
 
 def test_a_worker_keeps_its_own_model_but_the_submitter_s_day_and_budget():

@@ -1,10 +1,14 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
 
 from copilot import Copilot, privacy
 from copilot.errors import UsageError
+from copilot.frontends.batch import database
+from copilot.frontends.batch.ledger import Ledger
+from copilot.frontends.batch.worker import Worker
 from copilot.frontends.http import create_app
 from copilot.material.links import check_links
 from copilot.material.web import web_search_tool
@@ -12,6 +16,7 @@ from copilot.models import Models
 from copilot.runs.store import Store
 from copilot.settings import Settings
 from copilot.testing import SCRIPT, instant_model
+from tests.batch.helpers import terms_of
 from tests.support.command import QUESTION, run
 from tests.support.model_server import ModelServer
 from tests.support.search_server import search_server
@@ -29,6 +34,20 @@ def test_a_key_in_the_shell_does_not_send_private_material_to_openai(command, fl
     done = run(command, "ZPHM", "--sample", flag, *given, *(["--out", "out"] if command == "report" else []))
     assert done.status == 2 and not openai.keys_seen
     assert "--model local" in done.err and "--model openai:gpt-" in done.err
+
+
+@pytest.mark.parametrize("flag", ["--data", "--docs", "--private"])
+def test_nor_does_a_batch_send_it(flag, openai, holdings, notes, home):
+    Path("questions.txt").write_text("Why?\n")
+    done = run("batch", "questions.txt", flag, *{"--data": [holdings], "--docs": [notes], "--private": []}[flag])
+    assert done.status == 2 and "--model local" in done.err and not openai.keys_seen
+
+
+async def test_nor_does_a_worker_whose_submitter_named_no_model(openai, holdings):
+    terms = terms_of(options={"data": [str(holdings)], "sample": True})
+    with database.connected(database.parse_url("sqlite:///queue")) as engine:
+        result = await Worker("worker-1", Ledger(engine), Settings(), print).answer(terms, QUESTION)
+    assert "--model local" in result.record["error"] and not openai.keys_seen
 
 
 def test_naming_only_the_planner_does_not_choose_the_other_model(openai, holdings):

@@ -35,6 +35,8 @@ from copilot.settings import Settings
 PREFIX = "worker-"  # of the name of one that serves every batch
 BEAT_SECONDS = 2.0
 IDLE_SECONDS = 120.0  # after which a batch's model and provider processes are let go
+# The keys that follow --base-url. Azure's counts, since anybody can have a host under Azure's own domains.
+SERVER_KEYS = (SERVER_KEY, "AZURE_OPENAI_API_KEY")
 RECORDED = ("run_id", "status", "answer", "subtasks", "figures", "gaps", "usage", "sources", "error")
 
 log = logging.getLogger(__name__)
@@ -136,14 +138,8 @@ class Worker:
 
     def _take_desk(self, terms: Terms) -> _Desk:
         key, options = terms.model_dump_json(), terms.options_on(self._settings)
-        if (
-            terms.submitter != self.name
-            and os.environ.get(SERVER_KEY)
-            and options.get("base_url") != self._settings.base_url
-        ):
-            raise CopilotError(
-                f"{self.name} sends its {SERVER_KEY} to no server that a batch names. Start it with --base-url."
-            )
+        if options.get("base_url") != self._settings.base_url and (held := next(filter(os.getenv, SERVER_KEYS), None)):
+            raise CopilotError(f"{self.name} sends its {held} to no server that a batch names. Give it --base-url.")
         budget = SharedBudget(self._ledger, terms, self.name)  # not under the lock: it may wait for the database
         with self._lock:
             if self._leaving.is_set():
