@@ -92,3 +92,12 @@ def shared_home(built_index, tmp_path_factory):
 @pytest.fixture(scope="session")
 def index(shared_home):
     return ToolIndex.load(home=shared_home)
+
+
+@pytest.fixture(scope="session")
+def calc(shared_home):
+    """Runs a worksheet on the sample market."""
+    from copilot import Copilot
+
+    with Copilot(sample=True, home=shared_home) as copilot:
+        yield copilot.calc

@@ -44,7 +44,7 @@ class Model:
         # Undecodable bytes in a question or a file name arrive as lone surrogates, which no request can carry.
         messages = [(speaker, text.encode(errors="replace").decode()) for speaker, text in request.messages]
         asked = replace(request, messages=messages)
-        fault = ""
+        fault, wanted = "", "text" if request.grammar else "JSON object"
         for attempt in range(self.profile.repairs + 1):
             on_draft = FirstString(on_text) if on_text and attempt == 0 else None
             try:
@@ -65,7 +65,7 @@ class Model:
                 fault = "the reply was too long and was cut off" if completion.cut_off else _describe(error)
             repair: list[Message] = [
                 ("assistant", completion.text.strip()[:ECHO_CHARACTERS] or "(nothing)"),
-                ("user", f"That cannot be used: {fault}. Reply again, with only the corrected JSON object."),
+                ("user", f"That cannot be used: {fault}. Reply again, with only the corrected {wanted}."),
             ]
             asked = replace(asked, messages=messages + repair)
         raise BadReply(

@@ -5,26 +5,35 @@ from itertools import groupby
 from copilot.market.measures import measures
 from copilot.worksheet.registry import MEASURES, Function, functions
 
-# llama.cpp's GBNF. It admits only functions that exist, and ends a reply after a bounded number of lines.
+# llama.cpp's GBNF. It admits only functions that exist and periods that can be read, and nothing in it repeats without end.
 GRAMMAR = r"""root ::= line ("\n" line){0,%(lines)d}
 line ::= (name " = ")? either
-either ::= compared ((" and " | " or " | " & " | " | ") compared)*
-compared ::= "not "? sum (" "? ("<" | ">" | "<=" | ">=" | "==" | "!=") " "? sum){0,2}
-sum ::= term (" "? ("+" | "-" | "*" | "/" | "**") " "? term)*
+either ::= compared ((" and " | " or " | " & " | " | ") compared){0,3}
+compared ::= "not "? sum ((" < " | " > " | " <= " | " >= " | " == " | " != ") sum){0,2}
+sum ::= term (" "? ("+" | "-" | "*" | "/" | "**") " "? term){0,6}
 term ::= "-"? atom ("[" either "]" | "." name)?
-atom ::= number | text | name | "True" | function "(" arguments? ")" | "(" either ")" | "[" either (", " either)* "]"
-arguments ::= argument (", " argument)*
+atom ::= number | text | name | "True" | call | "(" either ")" | "[" either (", " either){0,20} "]"
+call ::= measure "(" either (", " when)? (", " option){0,2} ")" | function "(" (argument (", " argument){0,11})? ")"
 argument ::= (name "=")? either
+option ::= ("when" | "before" | "after") "=" when | ("firm" | "form" | "provider") "=" text
+when ::= "\"" period "\"" | "[" when (", " when){0,11} "]" | name | call
+period ::= (point (".." point?)? | ".." point | "last " [0-9]{1,3} " " length "s"?) " ttm"? | "ttm" | "ytd" | "all"
+point ::= ("CY" | "FY")? [12] [0-9]{3} ("-" ("Q" [1-4] | "H" [12] | [01] [0-9] ("-" [0-3] [0-9])?))?
+length ::= "day" | "week" | "month" | "quarter" | "year"
 number ::= [0-9]{1,15} ("." [0-9]{1,8})? ("e" [0-9]{1,2})?
 text ::= "\"" [^"\\\n]{0,200} "\""
 name ::= [a-z] [a-z0-9_]{0,30}
+measure ::= %(measures)s
 function ::= %(functions)s
 """
 
 
 def grammar(lines: int) -> str:
-    names = " | ".join(f'"{name}"' for name in functions() if name != "pin")
-    return GRAMMAR % {"lines": lines - 1, "functions": names}
+    names: dict[str, list[str]] = {"measures": [], "functions": []}
+    for each in functions().values():
+        dated = each.group == MEASURES and list(each.signature.parameters)[1] == "when"
+        names["measures" if dated else "functions"] += [f'"{each.name}"'] * (each.name != "pin")
+    return GRAMMAR % ({"lines": lines - 1} | {kind: " | ".join(found) for kind, found in names.items()})
 
 
 def entry(function: Function) -> str:
