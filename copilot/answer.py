@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import BaseModel, PrivateAttr
 
@@ -84,6 +84,8 @@ class Answer(BaseModel):
     interrupted: bool = False  # by the budget or a failing model: `runs resume` goes on with it
     error: str | None = None  # why the run broke off
 
+    as_html: ClassVar[Callable[[Answer], str]]  # given by the API, since the exports build on this module
+
     _tables: Mapping[str, Table] = PrivateAttr(default_factory=dict)
     _folder: Path | None = PrivateAttr(default=None)  # where its charts are
 
@@ -96,7 +98,4 @@ class Answer(BaseModel):
         return self.answer
 
     def _repr_html_(self) -> str:
-        # Late, because exports build on this module.
-        from copilot.runs.export import html_fragment
-
-        return html_fragment(self, self._tables, self._folder)
+        return Answer.as_html(self)

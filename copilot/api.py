@@ -29,6 +29,15 @@ ARGUMENTS = {
 }
 
 
+def _as_html(answer: Answer) -> str:
+    from copilot.runs.export import html_fragment
+
+    return html_fragment(answer, answer._tables, answer._folder)
+
+
+Answer.as_html = _as_html
+
+
 class Copilot:
     """Answers questions, writes reports and researches. Keyword arguments are named as the command's options are.
 

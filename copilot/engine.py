@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from copilot import events, privacy
@@ -159,6 +160,12 @@ async def _work(run: Run, job: Job) -> None:
         await _read_material(run)
         workflow = getattr(importlib.import_module(f"copilot.workflows.{job.workflow}"), job.workflow)
         answer: Answer = await workflow(run, **job.arguments, **job.context)
+        if (out := job.arguments.get("out")) and answer.status != "unanswered":
+            from copilot.runs.export.folder import write_folder
+
+            answer.files = await asyncio.to_thread(
+                write_folder, answer, run.tables, run.folder, Path(out), run.settings
+            )
     except BudgetSpent as error:
         answer = conclude(run, Prose(), gaps=[str(error)], interrupted=True)
     except (CopilotError, ToolError) as error:

@@ -6,6 +6,7 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -58,6 +59,7 @@ class Run:
         self.pins = ""
         self.awaited: list[str] = []  # the replies that are outstanding, in words
         self._stored: dict[str, str] = {}  # the tables of the calls that an interrupted run had made
+        self._replies: dict[str, str] = {}  # and its models' replies, by their messages
         self._begun: dict[Any, asyncio.Future[Any]] = {}
 
     @property
@@ -72,6 +74,8 @@ class Run:
                 self.companies, self.notes = event.companies, event.notes
             elif isinstance(event, events.WorksheetWritten):
                 self.worksheet = event.worksheet
+            elif isinstance(event, events.ModelReplied):
+                self._replies[json.dumps(event.exchange.messages)] = event.exchange.reply
             elif isinstance(event, events.Pinned):
                 self.pins += f"{event.line}\n"
             elif isinstance(event, events.ToolCalled) and event.table in self.tables:
@@ -86,6 +90,8 @@ class Run:
 
     async def reply(self, model: Model, request: Request, parse: Callable[[Any], T], *, streamed: bool = False) -> T:
         self.model_name = model.name
+        with suppress(KeyError, TypeError, ValueError):
+            return parse(json.loads(self._replies.pop(json.dumps(request.messages))))
         reply = model.reply(
             request,
             parse,

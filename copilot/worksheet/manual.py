@@ -5,7 +5,7 @@ from itertools import groupby
 from copilot.market.measures import measures
 from copilot.worksheet.registry import MEASURES, Function, functions
 
-# llama.cpp's GBNF. It admits only functions that exist and periods that can be read, and nothing in it repeats without end.
+# llama.cpp's GBNF. It admits only functions that exist and periods that can be read, and bounds every repetition.
 GRAMMAR = r"""root ::= line ("\n" line){0,%(lines)d}
 line ::= (name " = ")? either
 either ::= compared ((" and " | " or " | " & " | " | ") compared){0,3}

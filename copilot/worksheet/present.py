@@ -78,6 +78,7 @@ class Results:
                 self.remarks |= part.remarks
         if result.kind == "chart":
             self.items.append(Picture(result.title, tuple(values)))
+            values = [_ends(value) for value in values]
         for value in values if result.kind != "table" else []:
             self._value(value, line, key=result.kind == "chart")
         if result.kind == "table" and values:
@@ -112,6 +113,14 @@ class Results:
             others = pool.rows[["origin", "at"]].ne(value.rows[["origin", "at"]].iloc[0]).any(axis=1)
             self.items.append(Compared(findings_of(pool.taking(others), line=line, key=False), "entity" in pool.by))
         return None
+
+
+def _ends(value: Value) -> Value:
+    """What goes with a chart: where each of its lines begins and ends."""
+    if "period" not in value.by or len(value.rows) <= MOST_COLUMNS:
+        return value
+    lines = value.rows.groupby([key for key in value.by if key != "period"] or "entity")["period"]
+    return value.taking(sorted({*lines.idxmin(), *lines.idxmax()}))
 
 
 def _mark(value: Value) -> Any:

@@ -10,7 +10,9 @@ def drafts(*texts):
 
 
 def test_nothing_is_added_to_a_good_draft_but_notes(scripted):
-    answer = scripted(TWO, writer=drafts("Kestrelway is larger: {r2} against Zephyrine's {r1}."))[0].ask("Larger, 2024?")
+    answer = scripted(TWO, writer=drafts("Kestrelway is larger: {r2} against Zephyrine's {r1}."))[0].ask(
+        "Larger, 2024?"
+    )
     larger, smaller = (figure.text for figure in answer.figures)
     assert answer.answer.split("\n\n")[0] == f"Kestrelway is larger: {larger} against Zephyrine's {smaller}."
     assert answer.status == "answered" and answer.usage.model_calls == 2

@@ -91,7 +91,9 @@ def test_a_reference_in_the_wrong_sentence_goes_back_to_the_writer(draft):
     assert checked.faults and not checked.prose.text
 
 
-@given(st.floats(1e-3, 1e13), st.sampled_from(["money", "price", "count", "ratio", "fraction"]), st.sampled_from([1, -1]))
+@given(
+    st.floats(1e-3, 1e13), st.sampled_from(["money", "price", "count", "ratio", "fraction"]), st.sampled_from([1, -1])
+)
 def test_whatever_code_writes_is_traced_when_a_model_copies_it(size, unit, sign):
     shown = finding(ACME, "figure", sign * (size % 50 + 1e-3 if unit in ("fraction", "ratio") else size), unit)
     draft = f"Acme's figure was {format_value(shown)}."

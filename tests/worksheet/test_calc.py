@@ -98,7 +98,7 @@ def test_set_changes_an_assumption_and_the_stored_worksheet_runs_again(calc):
 
 def test_goal_seek_finds_the_value_that_meets_the_goal(calc):
     [margin], [sales] = (
-        results(calc(f'{formula}'))
+        results(calc(f"{formula}"))
         for formula in ('solve(m * revenue("ZPHM", "2024") == 9e9, m)', 'revenue("ZPHM", "2024")')
     )
     assert margin == pytest.approx(9e9 / sales)

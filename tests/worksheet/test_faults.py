@@ -58,7 +58,12 @@ def test_a_dot_reaches_only_a_rows_details(formula):
 
 @pytest.mark.parametrize(
     ("sheet", "limit"),
-    [("1\n" * 201, "200"), ("1 + " * 6000 + "1", "20,000"), ("-" * 100 + "1", "40"), ("(" * 500 + "1" + ")" * 500, "Line 1")],
+    [
+        ("1\n" * 201, "200"),
+        ("1 + " * 6000 + "1", "20,000"),
+        ("-" * 100 + "1", "40"),
+        ("(" * 500 + "1" + ")" * 500, "Line 1"),
+    ],
     ids=["lines", "characters", "depth", "brackets"],
 )
 def test_a_worksheet_past_a_limit_is_refused_before_it_runs(sheet, limit):
