@@ -65,6 +65,9 @@ def shaping_options(settings: Settings) -> dict[str, Any]:
 async def stream(services: Services, job: Job) -> AsyncGenerator[events.Event]:
     """Ends with RunFinished, also where the run fails. Closing it early stops the run, which can be resumed."""
     earlier = await asyncio.to_thread(_conversation, job) if job.arguments.get("follows") else []
+    if earlier:  # a conversation keeps its files, unless the caller names others or none
+        had, chosen = earlier[-1].started.options, job.settings.model_fields_set
+        job.settings = job.settings.changed(**{name: had[name] for name in {"data", "docs"} - chosen if had.get(name)})
     models = None if job.workflow == "calc" and not _may_ask_a_model(job) else services.models
     job.settings = await privacy.admit(job.settings, models, earlier[-1].started.options if earlier else None)
     job.context |= {"earlier": [saved.answer for saved in earlier if saved.answer]} if earlier else {}

@@ -19,7 +19,7 @@ from tools_index.home import close_home, home_folder
 
 # Options that one call may set for itself. The others shape the models and workers that calls share.
 PER_RUN = {
-    *("data", "docs", "private", "web", "force", "agents", "review", "review_rounds"),
+    *("data", "docs", "private", "web", "force", "agents", "cross_check", "review", "review_rounds"),
     *("max_cost", "max_tokens", "timeout", "threshold", "max_tools"),
 }
 BUDGET_OPTIONS = {"price", "max_cost", "max_tokens", "timeout"}
@@ -69,6 +69,7 @@ class Settings(BaseSettings):
     threshold: float = Field(0.65, ge=0, le=1)
     max_tools: int = Field(8, ge=2)
     agents: Literal["auto", "always"] = "auto"
+    cross_check: bool = False
     review: bool | None = None  # unset: off for questions, on for reports and research
     review_rounds: int = Field(3, ge=1, le=10)
 

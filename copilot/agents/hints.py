@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import re
 import tomllib
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -36,7 +38,8 @@ def examples() -> dict[str, list[Example]]:
     return found
 
 
-def hints_for(question: str, embedder: Embedder, home: Path, count: int) -> Hints:
+def hints_for(question: str, embedder: Embedder, home: Path, count: int, material: Set[str]) -> Hints:
+    """`material` holds "data" and "docs" where the user gave such files. What reads them then gets half the room."""
     pool = examples()["retrieved"]
     names = [(name, term) for name, each in measures().items() for term in (each.label.replace("{} ", ""), *each.terms)]
     defined = [each for each in functions().values() if not each.core and each.group != MEASURES and each.name != "pin"]
@@ -49,11 +52,20 @@ def hints_for(question: str, embedder: Embedder, home: Path, count: int) -> Hint
     whole, best = likeness[0], likeness.max(axis=0)
     of_measures, of_defined = slice(len(pool), len(pool) + len(names)), slice(len(pool) + len(names), None)
     nearest = dict.fromkeys(names[at][0] for at in np.argsort(-(best + whole / 2)[of_measures])[: 6 * count])
+
+    def pick(scores: np.ndarray, needs: list[set[str]], most: int) -> list[int]:
+        usable = [at for at in np.argsort(-scores) if needs[at] <= material]
+        return list(dict.fromkeys([*[at for at in usable if needs[at]][: (most + 1) // 2], *usable]))[:most]
+
     chosen = [functions()[name] for name in list(nearest)[: count + 1]]
-    chosen += [defined[at] for at in np.argsort(-(best + whole)[of_defined])[: max(count - 2, 1)]]
-    return Hints(
-        examples()["fixed"], [pool[at] for at in np.argsort(whole[: len(pool)])[-count:]], list(map(entry, chosen))
-    )
+    picked = pick((best + whole)[of_defined], [_needs([each.name]) for each in defined], max(count - 2, 1))
+    shown = pick(whole[: len(pool)], [_needs(re.findall(r"(\w+)\(", sheet)) for _, sheet in pool], count)
+    entries = map(entry, [*chosen, *(defined[at] for at in picked)])
+    return Hints(examples()["fixed"], [pool[at] for at in reversed(shown)], list(entries))
+
+
+def _needs(names: list[str]) -> set[str]:
+    return {functions()[name].reads for name in names if name in functions()} - {""}
 
 
 def _vectors(texts: list[str], embedder: Embedder, home: Path) -> np.ndarray:

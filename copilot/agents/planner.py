@@ -93,13 +93,17 @@ class Planner:
         model = await self._run.services.models.planner()
         profile, said = model.profile, " ".join([*(turn.question for turn in self._earlier[-1:]), self._question])
         embedder = await self._run.services.embedder()
-        hints = await asyncio.to_thread(hints_for, said, embedder, self._run.settings.home, profile.examples)
+        settings, tables = self._run.settings, self._run.tables.values()
+        material = {"data" for table in tables if table.info.tool == "data"} | {"docs" for _ in settings.docs}
+        hints = await asyncio.to_thread(hints_for, said, embedder, settings.home, profile.examples, material)
+        listed = manual.built_in(core=not profile.replans)
         self._messages = render(
             "planner",
             thorough=bool(profile.replans),
             periods=SPELLINGS,
             measures=list(measures()),
-            functions=[manual.entry(function) for function in manual.built_in(core=not profile.replans)],
+            functions=[manual.entry(function) for function in listed if not function.reads],
+            for_material=[manual.entry(function) for function in listed if function.reads in material],
             hints=hints,
             today=self._run.today,
             context=self.context,

@@ -62,10 +62,6 @@ class Run:
         self._replies: dict[str, str] = {}  # and its models' replies, by their messages
         self._begun: dict[Any, asyncio.Future[Any]] = {}
 
-    @property
-    def user_tables(self) -> list[Table]:
-        return [table for table in self.tables.values() if table.info.tool == "data"]
-
     def restore(self, past: Iterable[events.Event], tables: Mapping[str, Table]) -> None:
         """Takes up an interrupted run. Its lines are worked out again, but no call or reply is paid for twice."""
         self.tables.update(tables)
@@ -130,7 +126,7 @@ class Run:
         executor, began = await self.services.executor(), time.monotonic()
         executor.trust_links(self.question)
         try:
-            reply = executor.call(call.tool, call.arguments, call.provider or None, skip=tuple(call.skip))
+            reply = executor.call(call.tool, await self._with_tables(call), call.provider or None, skip=tuple(call.skip))
             result = await self._awaiting("a data vendor", reply)
         except ToolError as error:
             self.emit(call.model_copy(update={"error": str(error), "seconds": time.monotonic() - began}))
@@ -147,6 +143,13 @@ class Run:
         done = {"table": table.id, "warnings": list(result.warnings), "seconds": time.monotonic() - began}
         self.emit(call.model_copy(update=done))
         return table
+
+    async def _with_tables(self, call: events.ToolCalled) -> dict[str, Any]:
+        """The arguments, with its rows where a tool that works on a table is given the id of one."""
+        named = [name for name, given in call.arguments.items() if isinstance(given, str) and given in self.tables]
+        takes = (await self.services.index()).get(call.tool).parameters if named else {}
+        named = [name for name in named if name in takes and takes[name].type == "table"]
+        return call.arguments | {name: self.tables[call.arguments[name]].rows for name in named}
 
     def keep(self, rows: pa.Table, tool: str, provider: str, **details: Any) -> Table:
         """Adds a table to the run's evidence, unless it is there already. `details` are fields of TableInfo."""

@@ -97,6 +97,7 @@ class Scope:
                 "a company is needed here: its name or ticker in quotes, a list of them, or a line that picks one"
             )
         rows = who.rows.drop_duplicates("entity")
+        rows = rows[rows["quoted"].ne(False)] if "quoted" in rows else rows  # a portfolio's cash is no company
         return [Entity(symbol=symbol, name=name) for symbol, name in zip(rows["entity"], rows["name"], strict=True)]
 
     async def result_of(self, line: Line) -> Any:
@@ -211,10 +212,9 @@ async def attempt(work: Awaitable[Any]) -> Any:
 
 async def together(works: Iterable[Awaitable[Any]]) -> list[Any]:
     """All at once. The first failure in their order is raised, so that it does not depend on who was faster."""
-    results = await asyncio.gather(*works, return_exceptions=True)
-    if failure := next((result for result in results if isinstance(result, BaseException)), None):
-        raise failure
-    return results
+    tasks = [asyncio.ensure_future(work) for work in works]
+    await asyncio.gather(*tasks, return_exceptions=True)
+    return [task.result() for task in tasks]
 
 
 def bind(function: Function, arguments: Iterable[Any], keywords: Mapping[str, Any]) -> inspect.BoundArguments:

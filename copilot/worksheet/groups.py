@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from copilot.market.periods import DAYS, Grain, last_day, number_of
+from copilot.material.headers import sql_name
 from copilot.worksheet.align import require_one_currency
 from copilot.worksheet.faults import Fault
 from copilot.worksheet.lineage import Input
@@ -81,6 +82,9 @@ def grouped(x: Value, by: Any = "") -> Groups:
     if isinstance(by, Value):
         by = by.name
     rows, grain = x.rows, ""
+    if isinstance(by, str) and by not in rows.columns.difference([*KEYS, "value"]):
+        # A user's column may be written as its header is, and has a capital where it is called like a key.
+        by = next((name for name in (by.capitalize(), sql_name(by)) if name in rows.columns), by)
     inner = tuple(key for key in x.by if key != "entity")
     if not by:
         over = ("step",) if "step" in inner else inner or ("entity",)

@@ -17,6 +17,7 @@ from copilot.worksheet.parse import Definition, definitions
 F = TypeVar("F", bound=Callable[..., Any])
 
 MEASURES = "Measures"
+READS = {"Portfolio": "data", "Your files": "data", "Documents": "docs"}  # groups that need the user's material
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Function:
     scoped: bool = False  # it is given the scope first
     core: bool = True  # every prompt lists it; the others are retrieved for the question
     tolerant: bool = False  # an argument without data is given as its Missing
+
+    @property
+    def reads(self) -> str:
+        """The option without which it is of no use."""
+        return "" if self.name == "sql" else READS.get(self.group, "")
 
     @property
     def usage(self) -> str:

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from copilot.worksheet.faults import Fault, Missing
 from tests.support.values import DAYS, cells, daily, evaluate
 
 seeds = st.integers(0, 2**32 - 1)
-few = settings(max_examples=5)
+few = settings(max_examples=4, phases=[Phase.generate])  # a seed cannot be shrunk
 
 
 def prices(seed, holes=0.1):

@@ -44,6 +44,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str | None, str]]] = {
         "providers": (list[str], "NAMES", "Only these data providers, with commas between."),
         "threshold": (float, "SCORE", "The search score at which a tool is offered. Default: 0.65."),
         "max_tools": (int, "N", "The most tools offered for one subtask. Default: 8."),
+        "cross_check": (bool, None, "Fetch each figure from a second provider too, and report differences."),
         "agents": (str, "WHEN", "auto, the default, or always: a subtask agent chooses the tool of every subtask."),
         "embedder": (str, "NAME", "The embedding model: a local one, or openai."),
         "openbb_python": (Path, "FILE", "The Python of another environment, whose OpenBB is used."),
