@@ -70,7 +70,12 @@ def built_index():
     """The tool index, built once and kept between test runs. A child builds it, since it may download the embedder."""
     folder = ROOT / ".pytest_cache" / "home"
     environment = {name: value for name, value in os.environ.items() if not _personal(name)}
-    code = "import sys; from tools_index import ToolIndex; ToolIndex.load(home=sys.argv[1]).rank(['price'])"
+    # With the planner's examples embedded, which would otherwise cost every test that asks a question some seconds.
+    code = (
+        "import sys, pathlib; from tools_index import ToolIndex; from copilot.agents.hints import hints_for; "
+        "from tools_index.embedding import load_embedder; ToolIndex.load(home=sys.argv[1]).rank(['price']); "
+        "hints_for('price', load_embedder(None), pathlib.Path(sys.argv[1]), 1, set())"
+    )
     subprocess.run([sys.executable, "-c", code, folder], check=True, cwd=ROOT, env=environment)
     return folder / "index"
 

@@ -126,7 +126,9 @@ class Run:
         executor, began = await self.services.executor(), time.monotonic()
         executor.trust_links(self.question)
         try:
-            reply = executor.call(call.tool, await self._with_tables(call), call.provider or None, skip=tuple(call.skip))
+            reply = executor.call(
+                call.tool, await self._with_tables(call), call.provider or None, skip=tuple(call.skip)
+            )
             result = await self._awaiting("a data vendor", reply)
         except ToolError as error:
             self.emit(call.model_copy(update={"error": str(error), "seconds": time.monotonic() - began}))
