@@ -14,6 +14,8 @@ class Cell(BaseModel):
     provider: str
     row: int
     column: str
+    # Of a document's figure: its file, page, row and column there.
+    location: str = Field(default="", exclude_if=lambda location: not location)
 
 
 class Series(BaseModel):
@@ -51,6 +53,13 @@ class Passage(BaseModel):
     title: str  # the file's name, or the filing's or page's title
     location: str = ""  # "page 3", or a heading
     url: str | None = None
+    # For the run itself, and never stored: the whole cell, and the passage as a model is shown it.
+    whole: str = Field(default="", exclude=True)
+    shown: str = Field(default="", exclude=True)
+
+    @property
+    def place(self) -> str:
+        return ", ".join(filter(None, (self.title, self.location)))
 
 
 class Given(BaseModel):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 Span = tuple[int, int]
@@ -25,39 +24,6 @@ _BREAK = re.compile(
     re.VERBOSE,
 )
 _LAST_WORD = re.compile(r"\w*$")
-_HEADING = re.compile(
-    r"^(?P<fence>```|~~~).*$"
-    r"|^(?P<marks>#{1,6})[ \t]+(?P<title>.+)$"
-    r"|^(?P<underlined>\w.{0,120})\n(?P<line>={3,}|-{3,})[ \t]*$"
-    r"|^\*\*(?P<bold>[^*\n.:]{3,100})\*\*[ \t]*$",
-    re.MULTILINE,
-)
-
-
-@dataclass(frozen=True)
-class Section:
-    text: str
-    location: str = ""  # "page 3", or its heading
-    context: str = ""  # its heading and those above it, which say what the text is about
-
-
-def sections(markdown: str) -> list[Section]:
-    """The text under each heading."""
-    found: list[Section] = []
-    above: dict[int, str] = {}
-    start, heading, fenced = 0, "", False
-    for match in _HEADING.finditer(markdown):
-        fenced ^= bool(match["fence"])
-        if fenced or match["fence"]:
-            continue
-        found.append(Section(markdown[start : match.start()], heading, ". ".join(above.values())))
-        level = len(match["marks"] or "") or {"=": 1, "-": 2}.get((match["line"] or " ")[0], 7)
-        title = match["title"] or match["underlined"] or match["bold"]
-        heading = " ".join(title.strip("#*_ \t").split())[:300]
-        above = {**{depth: text for depth, text in above.items() if depth < level}, level: heading}
-        start = match.end()
-    found.append(Section(markdown[start:], heading, ". ".join(above.values())))
-    return [section for section in found if section.text.strip()] or [Section(markdown)]
 
 
 def size(text: str) -> int:

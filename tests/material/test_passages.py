@@ -1,9 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot.material.chunks import chunk_spans, sections, sentences
-from copilot.material.passages import EMBEDDED, RELEVANT, best_sentences, search_text
-from tests.support.documents import WordEmbedder
+from copilot.material.chunks import chunk_spans, sentences
+from copilot.material.passages import LONGEST_SENTENCE, best_sentences
 
 FILLER = " ".join(f"Clause number {number} repeats what lawyers always write here." for number in range(900))
 FACT = "Cobalt shortages  halted the U.S. plant of Acme Inc. for 3.5 weeks."
@@ -15,24 +14,8 @@ PROSE = st.lists(
 ).map("".join)
 
 
-def test_a_passage_is_found_under_its_heading_without_embedding_the_whole_text():
-    texts = ["Short note.", f"## General\n\n{FILLER}\n\n## Supply\n\n{FACT}\n"]
-    embedder = WordEmbedder("counted")
-    best, second = search_text(texts, "Was there a cobalt shortage?", embedder, 2)
-    assert best[:3] == (1, FACT, "Supply")
-    assert best.score >= RELEVANT > second.score
-    cost = len(embedder.embedded)
-    assert cost < 2 * EMBEDDED < len(chunk_spans(FILLER))
-    search_text(texts, "Was there a cobalt shortage?", embedder, 2)
-    assert len(embedder.embedded) == cost
-
-
-def test_nothing_to_search_gives_no_hit():
-    assert search_text([], "x", WordEmbedder(), 3) == search_text(["", " "], "x", WordEmbedder(), 3) == []
-
-
 def test_the_best_sentence_is_quoted_whole():
-    assert best_sentences(f"{FILLER} {FACT} {FILLER}", "cobalt", WordEmbedder(), 15) == FACT
+    assert best_sentences(f"{FILLER} {FACT} {FILLER}", "a cobalt shortage", 15) == FACT
 
 
 def test_chunks_are_short_and_end_with_a_sentence():
@@ -45,13 +28,6 @@ def test_abbreviations_and_decimals_end_no_sentence():
     assert [text[start:end] for start, end in sentences(text)][1:] == ["It rose 4%.", "Why?"]
 
 
-def test_a_comment_in_a_code_block_is_no_heading():
-    assert [part.location for part in sections("Title\n===\ntext\n```\n# comment\n```\n## Next\nmore")] == [
-        "Title",
-        "Next",
-    ]
-
-
 @given(PROSE)
 def test_chunks_lose_no_letter_and_stay_short(text):
     chunks = [text[start:end] for start, end in chunk_spans(text)]
@@ -59,8 +35,7 @@ def test_chunks_lose_no_letter_and_stay_short(text):
     assert all(len(chunk.split()) <= 120 for chunk in chunks)
 
 
-@given(PROSE, st.integers(1, 80))
+@given(PROSE, st.integers(1, LONGEST_SENTENCE))
 def test_a_quote_stands_in_its_text_letter_for_letter(text, max_words):
-    quote = best_sentences(text, "word", WordEmbedder(), max_words)
-    assert quote in text and len(quote.split()) <= max_words and bool(quote) == bool(text.strip())
-    assert all(hit.quote in text for hit in search_text([text], "word", WordEmbedder(), 5))
+    quote = best_sentences(text, "word", max_words)
+    assert quote in text and len(quote.split()) <= LONGEST_SENTENCE and bool(quote) == bool(text.strip())

@@ -10,7 +10,6 @@ from copilot.material.relevance import RELEVANT
 __all__ = [
     "RELEVANT",
     "Change",
-    "Chunk",
     "Figure",
     "Library",
     "Passage",
@@ -22,5 +21,3 @@ __all__ = [
     "render",
     "tokens",
 ]
-
-Chunk = Passage

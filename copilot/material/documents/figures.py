@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import Literal
 
 from copilot.material.chunks import sentences
@@ -72,6 +73,33 @@ def render(passage: Passage) -> str:
     headings = [heading for heading in passage.headings[-2:] if heading not in body]
     place = [passage.document, f"page {passage.page}" if passage.page else "", " > ".join(headings)]
     return f"[{passage.handle}] {', '.join(filter(None, place))}\n{body}"
+
+
+def outline(passage: Passage) -> str:
+    """Shorter than `render`: a table's labels without its figures, which is all that a worksheet needs to name one."""
+    table = passage.table
+    labels = list(dict.fromkeys(figure.row for figure in figures(passage))) if table else []
+    if not table or not all(labels) or not any(table.columns):
+        return render(passage)
+    rows, columns = (", ".join(f'"{name}"' for name in names if name) for names in (labels, table.columns))
+    return f"[{passage.handle}] {table.title[-120:] or passage.location}\nColumns: {columns}\nRows: {rows}"
+
+
+def quotable(passage: Passage) -> str:
+    """Its text. Each row of a table becomes a line that can stand alone, with its columns, scale and currency."""
+    rows: dict[str, list[Figure]] = {}
+    for figure in figures(passage) if passage.table else ():
+        rows.setdefault(figure.handle.partition(".")[2].lstrip(ascii_uppercase), []).append(figure)
+    lines = [f"{row[0].row}: {'; '.join(map(_spelled, row))}.".lstrip(": ") for row in rows.values()]
+    return "\n\n".join([passage.table.title, *lines]).strip() if passage.table and lines else passage.text
+
+
+def _spelled(figure: Figure) -> str:
+    digits = f"{abs(figure.value) / figure.scale:,.15g}"
+    scale = {size: f" {word}" for word, size in notation.SCALES.items()} | {0.01: "%"}
+    sign = {"USD": "$", "": ""}.get(figure.currency, f"{figure.currency} ")
+    column = f" ({figure.column})" * bool(figure.column)
+    return f"{'-' * (figure.value < 0)}{sign}{digits}{scale.get(figure.scale, '')}{column}"
 
 
 def _cells(passage: Passage, table: Table) -> Iterator[Figure]:

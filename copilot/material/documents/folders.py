@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from copilot.errors import CopilotError, UsageError
@@ -15,6 +16,7 @@ from copilot.material.documents.parts import Passage
 from copilot.material.documents.readers import MAX_FILE_MB, READERS, Pages, read_document
 from copilot.material.documents.store import DocumentStore, FileRecord, remove_older, store_path
 from copilot.material.files import MEGABYTE, Unreadable, check_size
+from tools_index.spec import ToolError
 
 MAX_FILES = 20_000
 MAX_FOLDER_MB = 2_000
@@ -60,6 +62,19 @@ def read_folders(places: Sequence[str | Path], *, home: Path, notice: Notice, pr
     for problem in problems:
         notice(f"Skipped: {problem}")
     return Folder(list(sources.values()), caveats | skipped)
+
+
+def read_page(data: bytes, digest: str, home: Path) -> tuple[list[Passage], str]:
+    """A fetched HTML page, and what of it could not be read. It is kept by its digest, so it is read only once."""
+    with closing(DocumentStore(store_path(home, Path("filings")))) as store:
+        if digest not in store.files():
+            with TemporaryDirectory() as folder:
+                (path := Path(folder, "page.html")).write_bytes(data)
+                _read(store, FileRecord(digest, "", ""), path, lambda read, total: None)
+        if (record := store.files()[digest]).problem:
+            store.remove([digest])
+            raise ToolError(f"it {record.problem}.", "unavailable")
+        return store.passages(digest), record.caveat
 
 
 def _printable(name: str) -> str:

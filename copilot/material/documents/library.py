@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from copilot.material.documents.parts import Passage
 from copilot.material.documents.readers import read_text
 from copilot.material.documents.search import Search
 from copilot.material.relevance import RELEVANT
+from tools_index.progress import progress_bars
 
 if TYPE_CHECKING:
     from tools_index.embedding import Embedder
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 TAG_LETTERS = 3
 CHARACTERS_PER_TOKEN = 3.3  # filings are full of figures, which take more tokens than prose
 CONSIDERED = 40
+HANDLE = re.compile(rf"([a-z]{{{TAG_LETTERS},}})([1-9]\d{{0,7}})(\.\w+)?")
 
 
 class UnknownHandle(UsageError):
@@ -72,45 +74,60 @@ class Library:
         home: Path,
         embedder: Embedder,
         notice: Notice,
-        progress: Progress = lambda done, total: None,
+        progress: Progress | None = None,
     ) -> Library:
-        """Files and folders. What is new or changed in them is read."""
-        sources, unread = read_folders(paths, home=Path(home), notice=notice, progress=progress)
+        """Files and folders. What is new or changed in them is read, by default under a progress bar."""
+        with progress_bars(None) as bar:
+            shown = progress or (lambda done, total: bar("Reading the documents", int(100 * done / total), 100))
+            sources, unread = read_folders(paths, home=Path(home), notice=notice, progress=shown)
         return cls(sources, embedder, unread)
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        return [passage for passages in self.documents.values() for passage in passages]
+
+    def named(self, name: str) -> list[str]:
+        """The document of this name, or else those whose names hold it."""
+        return [name] if name in self.documents else [each for each in self.documents if name.lower() in each.lower()]
 
     @cached_property
     def _search(self) -> Search:
         return Search(self.documents, self._embedder)
 
-    def search(self, query: str, limit: int = 4, *, item: str = "", naming: str = "") -> list[Passage]:
+    def search(self, query: str, limit: int = 4, *, item: str = "") -> list[Passage]:
         """The best passages first, relevant or not: compare their scores with `RELEVANT`."""
-        query = f"{naming} {query}".strip()
         return self._search.best(query, limit, item) if query.strip() and limit > 0 else []
 
-    def gather(self, query: str, budget: int, *, item: str = "") -> list[Passage]:
+    def gather(self, query: str, budget: int, show: Callable[[Passage], str] = render) -> list[Passage]:
         """What a model should read to answer, within a budget of tokens, in the documents' order.
 
         Documents that fit are given whole. Otherwise the main statements that the query needs come first.
         """
-        everything = [p for passages in self.documents.values() for p in passages if not item or p.item == item]
-        if len(everything) < budget and sum(tokens(render(passage)) for passage in everything) <= budget:
+        everything = self.passages
+        if len(everything) < budget and sum(tokens(show(passage)) for passage in everything) <= budget:
             return everything
-        found = [passage for passage in self.search(query, CONSIDERED, item=item) if passage.score >= RELEVANT]
-        statements = [] if item else self._search.statements(query)
+        found = [passage for passage in self.search(query, CONSIDERED) if passage.score >= RELEVANT]
+        statements = self._search.statements(query)
         chosen: dict[str, Passage] = {}
         for passage in [*statements[:2], *found[:1], *statements[2:], *found[1:]]:
-            if passage.handle not in chosen and (cost := tokens(render(passage))) <= budget:
+            if passage.handle not in chosen and (cost := tokens(show(passage))) <= budget:
                 chosen[passage.handle] = passage
                 budget -= cost
         return [chosen[passage.handle] for passage in everything if passage.handle in chosen]
 
     def passage(self, handle: str) -> Passage:
         """By its handle, or by that of one of its figures."""
-        found = re.fullmatch(rf"([a-z]{{{TAG_LETTERS},}})([1-9]\d{{0,7}})(?:\.\w+)?", handle.strip().lower())
+        found = HANDLE.fullmatch(handle.strip().lower())
         names = [name for letters, name in self._tags.items() if found and letters.startswith(found[1])]
         if not found or len(names) != 1 or int(found[2]) > len(self.documents[names[0]]):
             raise UnknownHandle(f"No passage of the documents has the handle {handle[:40]!r}.")
         return self.documents[names[0]][int(found[2]) - 1]
+
+    def has(self, handle: str) -> bool:
+        try:
+            return bool(self.passage(handle))
+        except UnknownHandle:
+            return False
 
     def figure(self, handle: str) -> Figure:
         passage, place = self.passage(handle), handle.strip().partition(".")[2].upper()

@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from copilot.material.documents.parts import Table
+from copilot.material.passages import stems, words_of
 
 
 class Expansion(NamedTuple):
@@ -36,24 +37,14 @@ def statement_of(table: Table) -> str:
 
 
 def expand(query: str) -> Expansion:
-    words = _words(query)
-    stems = _stems(query)
+    words = words_of(query)
+    stemmed = stems(query)
     synonyms: dict[str, list[str]] = {}
     statements: list[str] = []
     for term in _data()["terms"].values():
-        for said in map(_stems, term["says"]):
-            for start in (place for place in range(len(stems)) if stems[place : place + len(said)] == said):
+        for said in map(stems, term["says"]):
+            for start in (place for place in range(len(stemmed)) if stemmed[place : place + len(said)] == said):
                 statements += term.get("in", [])
                 for word in words[start : start + len(said)]:
                     synonyms.setdefault(word, []).extend(term.get("finds", []))
     return Expansion(synonyms, list(dict.fromkeys(statements)))
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.lower())
-
-
-def _stems(text: str) -> list[str]:
-    from py_rust_stemmers import SnowballStemmer
-
-    return SnowballStemmer("english").stem_words(_words(text))
