@@ -129,7 +129,7 @@ def _requests(model: Model, question: str, checked: Prose, findings: Sequence[Fi
     frame = sum(estimate_tokens(text) + 10 for _, text in render("reviewer", **fixed, facts=[], draft="", part=True))
     # Room is left for the reply, and for its repair.
     room = profile.context_tokens - frame - 3 * reply_tokens
-    said = {id(finding): statement(finding) for finding in findings}
+    said = {id(finding): _said(finding) for finding in findings}
     cost = {line: estimate_tokens(line) + 2 for line in said.values()}
     parts = _parts(checked, cost, room * 3 // 4)
     requests = []
@@ -144,6 +144,11 @@ def _requests(model: Model, question: str, checked: Prose, findings: Sequence[Fi
         messages = render("reviewer", **fixed, facts=facts, draft=prose, part=len(parts) > 1)
         requests.append(Request("reviewer", messages, Verdict.model_json_schema(), reply_tokens))
     return requests
+
+
+def _said(finding: Finding) -> str:
+    """A passage is read whole, whichever of its words are cited."""
+    return getattr(finding.source, "shown", "") or statement(finding)
 
 
 def _overlap(finding: Finding, prose: str) -> int:
@@ -165,7 +170,7 @@ def _parts(checked: Prose, cost: dict[str, int], room: int) -> list[tuple[str, l
         for start, end in sentences(text):
             if text.startswith(skipped, start):
                 continue
-            cited = [statement(f.finding) for f in checked.figures if f.finding and start <= f.start < end]
+            cited = [_said(f.finding) for f in checked.figures if f.finding and start <= f.start < end]
             sentence = text[start:end][: max(room, 1)] + ("\n" if text[end : end + 1] == "\n" else " ")
             needed = estimate_tokens(sentence) + sum(cost[line] for line in set(cited))
             if needed > left and parts[-1][0]:

@@ -14,6 +14,14 @@ FAR_APART = np.timedelta64(45, "D")
 OTHER_ENDS = "The fiscal periods that are compared end on different dates."
 
 
+class Meaningless(Missing):
+    """The data is there, and the result would make no sense: a ratio over a loss, growth above the discount rate."""
+
+
+class TwoCurrencies(Fault):
+    pass
+
+
 @dataclass(frozen=True)
 class Paired:
     keys: pd.DataFrame  # of the result
@@ -26,6 +34,14 @@ class Paired:
 
 def pair(a: Value, b: Value) -> Paired:
     """Rows meet on the keys that both values have. A key that only one has repeats the other's rows."""
+    for value in (a, b):
+        if value.rows.empty and value.remarks.voids and not value.by:
+            raise Meaningless(value.remarks.voids[-1][2])
+    for number, other in ((b, a), (a, b)):
+        if number.constant and not (number.by or number.grain or number.details) and len(number.rows) == 1:
+            own, same = np.arange(len(other.rows)), np.zeros(len(other.rows), dtype=int)
+            left, right = (own, same) if number is b else (same, own)
+            return Paired(other.rows.reset_index(drop=True), left, right, other.by, a if a.grain else b)
     shared = [key for key in a.keys if key in b.keys]
     if "period" in shared and a.grain != b.grain:
         raise Fault(
@@ -37,10 +53,12 @@ def pair(a: Value, b: Value) -> Paired:
     left, right = _positions(a.rows, b.rows, shared)
     if not len(left) and len(a.rows) and len(b.rows):
         reasons = dict.fromkeys(reason for value in (a, b) for _, _, reason in value.remarks.voids)
-        raise Missing(" ".join(reasons) or f"{in_full(a)} and {in_full(b)} have no company and period in common.")
+        if reasons:
+            raise Meaningless(" ".join(reasons))
+        raise Missing(f"{in_full(a)} and {in_full(b)} have no company and period in common.")
     mine, theirs = (value.rows.iloc[at].reset_index(drop=True) for value, at in ((a, left), (b, right)))
     timed_by_b = ("period" in b.by and "period" not in a.by) or not a.grain
-    keys = mine.assign(**{name: theirs[name] for name in theirs.columns.difference([*mine.columns, *KEYS])})
+    keys = mine.assign(**{name: theirs[name] for name in sorted(set(theirs.columns) - {*mine.columns, *KEYS})})
     if timed_by_b:
         keys[["period", "since", "seq", "date"]] = theirs[["period", "since", "seq", "date"]]
     elif "period" in shared:
@@ -74,7 +92,7 @@ def _currency(a: Value, b: Value, mine: pd.Series, theirs: pd.Series) -> pd.Seri
         clash = (mine != theirs) & (mine != "") & (theirs != "")
         if clash.any():
             one, other = mine[clash].iloc[0], theirs[clash].iloc[0]
-            raise Fault(
+            raise TwoCurrencies(
                 f"{in_full(a)} is in {one} and {in_full(b)} in {other}. Amounts in two currencies cannot be combined"
             )
     return mine.where(mine != "", theirs)

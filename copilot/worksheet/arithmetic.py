@@ -11,9 +11,9 @@ import pandas as pd
 
 from copilot.evidence.findings import Unit
 from copilot.worksheet import units
-from copilot.worksheet.align import MONEY, pair, same_periods
+from copilot.worksheet.align import MONEY, Meaningless, pair, same_periods
 from copilot.worksheet.describe import in_full, operand, owner_of, time_of
-from copilot.worksheet.faults import Fault, Missing
+from copilot.worksheet.faults import Fault
 from copilot.worksheet.lineage import Input
 from copilot.worksheet.values import ATOM, COMPARISON, POWER, PRODUCT, SUM, Value, calculated, input_of
 
@@ -78,6 +78,8 @@ def require_condition(*values: Value) -> None:
 
 def differ(a: Value, b: Value) -> tuple[bool, bool]:
     """Whether a label that is made of both must say whose each is, and of when."""
+    if any(value.constant and not value.grain and not value.moment for value in (a, b)):
+        return any(owner_of(value) for value in (a, b)) if "entity" in (*a.by, *b.by) else False, False
     owners, times = (owner_of(a), owner_of(b)), (time_of(a.but(nature="")), time_of(b.but(nature="")))
     one_of_many = any(owners) and "entity" in (*a.by, *b.by)
     ranges = "period" in a.by and "period" in b.by
@@ -174,9 +176,10 @@ def voided(value: Value, mask: np.ndarray, reason: str) -> Value:
         return value
     lost = value.rows[mask]
     if mask.all() and not value.whole:
-        raise Missing(f"{reason}.")
+        raise Meaningless(f"{reason}.")
     voids = [(entity, period, f"{reason}.") for entity, period in zip(lost["entity"], lost["period"], strict=True)]
-    return value.taking(~mask).noting(voids=voids)
+    # Where the rows are companies, each was asked for.
+    return value.taking(~mask).noting(voids=voids, gaps=[f"{reason}."] * (value.by == ("entity",)))
 
 
 def keep(x: Value, condition: Value) -> Value:

@@ -1,13 +1,16 @@
 """The numbers of a worksheet that no data gave: listing them, and setting them anew."""
 
 import ast
+import math
+import re
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from typing import Any
 
 from copilot.plan import Assumption
 from copilot.worksheet.evaluate import bind
 from copilot.worksheet.faults import Fault
-from copilot.worksheet.lint import checked, is_given
+from copilot.worksheet.lint import checked
 from copilot.worksheet.parse import Definition, Line, Sheet, calls_in
 from copilot.worksheet.registry import function_named
 
@@ -17,63 +20,113 @@ NO_ASSUMPTIONS = ("pin", "ignore")
 
 def assumptions_of(sheet: Sheet, question: str | None) -> list[Assumption]:
     """`question` holds all that the user said, or is None where the user wrote the worksheet."""
-    found: dict[str, Assumption] = {}
-    guesses = {
-        ast.unparse(call.args[-1]) for line in sheet.lines for name, call in calls_in(line.formula) if name == "solve"
-    }
+    found: dict[tuple[str, float], Assumption] = {}
+    numbers = {_number(node) for line in sheet.lines for _, node in _constants(line)}
     for line in sheet.lines:
-        for name, node in _constants(line):
+        for name, node in () if _is_guess(line, sheet) else _constants(line):
             value = _number(node)
-            given = question is None or is_given(value, question)
-            if name not in guesses and (name or not (given or abs(value) in CONVENTIONS)):
+            given = question is None or _is_said(value, question, numbers, as_factor=not name)
+            if name or not (given or abs(value) in CONVENTIONS):
                 name = name or f"{value:g}"
-                found.setdefault(name, Assumption(name=name, value=value, origin="user" if given else "model"))
+                found[name, value] = Assumption(name=name, value=value, origin="user" if given else "model")
     return list(found.values())
+
+
+def _is_said(value: float, question: str, numbers: set[float], *, as_factor: bool) -> bool:
+    """By digits alone. The 5 of "5 years" is not a growth of 0.05 where another of the numbers is 5 itself."""
+    for written, sign in re.findall(r"(\d+(?:[.,]\d+)*)( ?%)?", question):
+        for text in {written.replace(",", ""), written.replace(".", "").replace(",", ".")}:
+            said = float(text) if text.count(".") < 2 else math.nan
+            forms = [] if sign else [said * 1000**power for power in range(5)]
+            if sign or said not in numbers:
+                forms += [said / 100, said / 10_000, *[1 + said / 100, 1 - said / 100] * as_factor]
+            if any(math.isclose(abs(value), form) for form in forms):
+                return True
+    return False
+
+
+def _is_guess(line: Line, sheet: Sheet) -> bool:
+    """Whether only a goal seek uses it, as the place to start from."""
+    users = [other for other in sheet.lines if line.number in other.uses.values()]
+    return bool(users) and all(
+        any(name == "solve" and ast.unparse(call.args[-1]) == line.name for name, call in calls_in(user.formula))
+        for user in users
+    )
 
 
 def with_values(text: str, values: Mapping[str, Any]) -> str:
     """The worksheet with these named lines, or named arguments, set to other constants."""
-    sheet, lines, done = checked(text), [], set()
+    sheet = checked(text)
+    own = {line.name: line for line in reversed(sheet.lines) if line.name}  # the first of each name
+    known = [*reversed(own), *(name for line in sheet.lines for name in names_in(line.formula))]
+    constants = [pair for line in sheet.lines for pair in _constants(line)]
+    for name in values:
+        if name not in known:
+            raise Fault(f"The worksheet has no {name} to set. It has: {', '.join(dict.fromkeys(known)) or 'no names'}.")
+        numbers = {_number(node) for other, node in constants if other == name}
+        if name not in own and len(numbers) > 1:
+            raise Fault(f"The worksheet has {len(numbers)} values for {name}. Give each a line and a name of its own.")
+        if numbers and isinstance(literal(values[name]), str):
+            raise Fault(f"{name} is a number, and {str(values[name])[:40]!r} is none. Write one such as 0.09 or 9%.")
+    arguments: dict[str, ast.expr] = {
+        name: ast.Constant(literal(value)) for name, value in values.items() if name not in own
+    }
+    lines = []
     for line in sheet.lines:
-        if line.name in values and line.name not in done:
-            lines.append(f"{line.name} = {_literal(values[line.name])!r}")
-            done.add(line.name)
-            continue
-        named = [(name, node) for name, node in _constants(line) if name in values]
-        for name, node in named:
-            if not any(other.name == name for other in sheet.lines):
-                _replace(line, node, _literal(values[name]))
-                done.add(name)
-        lines.append((f"{line.name} = " * bool(line.name) + ast.unparse(line.formula)) if named else line.text)
-    if unknown := [name for name in values if name not in done]:
-        known = [name for line in sheet.lines for name in (line.name, *(name for name, _ in _constants(line))) if name]
-        raise Fault(
-            f"The worksheet has no {unknown[0]} to set. It has: {', '.join(dict.fromkeys(known)) or 'no names'}."
-        )
+        if line.name in values and own[line.name] is line:
+            lines.append(f"{line.name} = {literal(values[line.name])!r}")
+        elif formula := with_arguments(line.formula, arguments):
+            lines.append(f"{line.name} = " * bool(line.name) + ast.unparse(formula))
+        else:
+            lines.append(line.text)
     return "\n".join(lines)
 
 
-def _replace(line: Line, old: ast.expr, value: Any) -> None:
-    class Replace(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> Any:
-            return ast.Constant(value) if node is old else super().visit(node)
-
-    Replace().visit(line.formula)
+def names_in(formula: ast.expr) -> list[str]:
+    """The parameters of definitions that it gives a plain number, or leaves at one."""
+    return [name for name, _, _ in _arguments(formula)]
 
 
-def _literal(value: Any) -> float | int | str:
+def with_arguments(formula: ast.expr, values: Mapping[str, ast.expr]) -> ast.expr | None:
+    """A copy in which those parameters have these values. None where it has none of them."""
+    if not (values and values.keys() & names_in(formula)):
+        return None
+    formula = deepcopy(formula)
+    for name, call, node in list(_arguments(formula)):
+        if name in values and node in call.args:
+            call.args[call.args.index(node)] = values[name]
+        elif name in values:
+            call.keywords = [*(other for other in call.keywords if other.arg != name), ast.keyword(name, values[name])]
+    return formula
+
+
+def _arguments(formula: ast.expr) -> Iterator[tuple[str, ast.Call, ast.expr | None]]:
+    """Each with its call, and its number where the call states one."""
+    for called, call in calls_in(formula):
+        if isinstance(definition := (function := function_named(called)).run, Definition):
+            given = bind(function, call.args, {keyword.arg or "": keyword.value for keyword in call.keywords}).arguments
+            for name, default in definition.parameters.items():
+                if name != "when" and _is_number(given.get(name, default)):
+                    yield name, call, given.get(name)
+
+
+def literal(value: Any) -> float | int | str:
     """A number as people type it, such as 11% or 1,000; anything else is text."""
-    if isinstance(value, int | float):
-        return value
-    plain = str(value).strip().replace(",", "").removeprefix("$")
+    if isinstance(value, int | float) and math.isfinite(value):
+        return value if isinstance(value, int) else float(value)
+    plain = str(value).strip().removeprefix("$")
+    if re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", plain):  # 0,09 is not 9
+        plain = plain.replace(",", "")
     try:
         number = round(float(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1), 14)
     except ValueError:
         return str(value).strip("\"'")
+    if not math.isfinite(number):
+        return str(value)
     return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
 
-def _is_number(node: ast.AST) -> bool:
+def _is_number(node: ast.AST | None) -> bool:
     inner = node.operand if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) else node
     return isinstance(inner, ast.Constant) and type(inner.value) in (int, float)
 
@@ -87,12 +140,9 @@ def _constants(line: Line) -> Iterator[tuple[str, ast.expr]]:
     if _is_number(line.formula):
         yield line.name, line.formula
         return
-    for name, call in calls_in(line.formula):
-        if name in NO_ASSUMPTIONS:
-            return
-        if isinstance((function := function_named(name)).run, Definition):
-            bound = bind(function, call.args, {keyword.arg or "": keyword.value for keyword in call.keywords})
-            yield from ((name, node) for name, node in bound.arguments.items() if _is_number(node) and name != "when")
+    if any(name in NO_ASSUMPTIONS for name, _ in calls_in(line.formula)):
+        return
+    yield from ((name, node) for name, _, node in _arguments(line.formula) if node)
     for node in ast.walk(line.formula):
         sides = [node.left, node.right] if isinstance(node, ast.BinOp) else []
         sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else sides

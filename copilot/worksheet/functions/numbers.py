@@ -1,25 +1,24 @@
-"""Functions of each row's number, ways to write it, steps into the future, and goal seek."""
+"""Functions of each row's number, ways to write it, and steps into the future."""
 
-import ast
-import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from copilot.evidence.sources import Given
-from copilot.worksheet.align import pair
+from copilot.market.periods import PER_YEAR
+from copilot.worksheet.align import Meaningless
 from copilot.worksheet.arithmetic import apply, combine, operate, renamed, require_condition, voided
 from copilot.worksheet.describe import in_full, operand
-from copilot.worksheet.evaluate import Scope
-from copilot.worksheet.faults import Fault, Missing
+from copilot.worksheet.faults import Fault
+from copilot.worksheet.groups import grouped
 from copilot.worksheet.lineage import Stated
 from copilot.worksheet.registry import function
-from copilot.worksheet.values import ATOM, COMPARISON, PURE, Value, as_value, calculated, constant, frame, input_of
+from copilot.worksheet.values import ATOM, COMPARISON, KEYS, PURE, Value, frame
 
 GROUP = "Numbers"
 MOST_STEPS = 10_000
-TOLERANCE = 1e-11
-MOST_TRIES = 120  # of a goal seek
+MOST_YEARS = 100
 
 
 @function(GROUP)
@@ -95,7 +94,8 @@ def _written(x: Value, unit: Any) -> Value:
 @function(GROUP, core=False)
 def positive(x: Value) -> Value:
     """Only where it is above zero. A ratio over a loss or over negative equity is then a gap, and no figure."""
-    owner = f" of {x.rows['name'].iloc[0]}" if len(x.rows) and "entity" not in x.by else ""
+    names = x.rows["name"][x.numbers <= 0].unique()
+    owner = f" of {' and '.join(names[:5])}" * any(names)
     return voided(x, x.numbers <= 0, f"The ratio is not meaningful, because the {x.label}{owner} is negative or zero")
 
 
@@ -115,7 +115,7 @@ def require(condition: Value, reason: str) -> Value:
     """Refuses the calculation, with the reason, unless the condition holds in every row."""
     require_condition(condition)
     if not condition.numbers.all():
-        raise Missing(reason)
+        raise Meaningless(reason)
     return condition
 
 
@@ -131,66 +131,27 @@ def steps(n: int) -> Value:
     return Value(rows, f"step 1 to {n}", "quotient", "step", by=("step",), constant=True)
 
 
-@function(GROUP)
-async def solve(scope: Scope, equation: ast.expr, unknown: ast.expr) -> Value:
-    """Goal seek: the value of `unknown` that makes `a == b` true. A line of that name is the first guess."""
-    if not (
-        isinstance(equation, ast.Compare) and isinstance(equation.ops[0], ast.Eq) and isinstance(unknown, ast.Name)
-    ):
-        raise Fault("write solve(a == b, name)")
-    name, sides = unknown.id, (equation.left, equation.comparators[0])
-
-    async def tried(number: float) -> tuple[float, list[Value]]:
-        assumed = await scope.assuming({name: constant(number, name).but(label=name, binding=-1)})
-        a, b = [as_value(await assumed.evaluate(side)) for side in sides]
-        return float(operate("-", a, b).scalar()), [a, b]
-
-    async def miss(number: float) -> float:
-        try:
-            return (await tried(number))[0]
-        except Missing:
-            return math.nan
-
-    guess = float(as_value(scope.names[name]).scalar()) if name in scope.names else 0.0
-    if (root := await _root(miss, guess)) is None:
-        await tried(guess)  # where the data is missing, that is the cause
-        raise Missing(f"No value of {name} makes {ast.unparse(equation)} true.")
-    a, b = (await tried(root))[1]
-    paired, label = pair(a, b), f"`{name}` at which {in_full(a)} equals {in_full(b)}"
-    inputs = {"a": input_of(a, paired.left), "b": input_of(b, paired.right)}
-    keys = paired.keys.assign(entity="", name="", currency="", period=0, since=0)
-    rows = calculated(keys, np.array([root]), f"solve(a == b, {name})", inputs, label)
-    return Value(rows, label, "quotient", name, constant=a.constant and b.constant).noting(a, b)
+@function(GROUP, core=False)
+def ahead(x: Value, n: int) -> Value:
+    """The numbers 1 to n, each dated a year later than the last, from x's: x * 1.05 ** ahead(x, 5) is a forecast."""
+    if x.grain not in ("year", "ttm") or "period" in x.by:
+        raise Fault(f"a forecast starts from one year or from twelve months, which {in_full(x)} is not")
+    years = steps(n).rows
+    if n > MOST_YEARS:
+        raise Fault(f"a forecast runs for at most {MOST_YEARS} years")
+    keys = x.rows.loc[x.rows.index.repeat(n), list(KEYS)].reset_index(drop=True)
+    rows = years.loc[np.tile(np.arange(n), len(x.rows)), ["value", "origin", "at"]].reset_index(drop=True).join(keys)
+    later = rows["value"].to_numpy(dtype=int)
+    days = [day + pd.DateOffset(years=int(count)) for day, count in zip(rows["date"], later, strict=True)]
+    rows = rows.assign(period=rows["period"] + later * PER_YEAR[x.grain], date=np.array(days, "M8[s]"), currency="")
+    return Value(rows, "years ahead", "quotient", "year", (*x.by, "period"), x.grain, x.fiscal, constant=True)
 
 
-async def _root(miss: Any, guess: float) -> float | None:
-    """Walks outward from the guess to a change of sign, or to where the formula is undefined, and closes in."""
-    start, width = await miss(guess), max(abs(guess) / 4, 0.01)
-    last = {1: (guess, start), -1: (guess, start)}
-    for turn in range(MOST_TRIES):
-        side = -1 if turn % 2 else 1
-        near, number = last[side], guess + side * width * 1.7 ** (turn // 2)
-        last[side] = far = (number, await miss(number))
-        if near[1] == 0:
-            return near[0]
-        if math.isnan(near[1]) != math.isnan(far[1]) or near[1] * far[1] < 0:
-            known, other = (far, near) if math.isnan(near[1]) else (near, far)
-            if (found := await _between(miss, known, other)) is not None:
-                return found
-    return None
-
-
-async def _between(miss: Any, known: tuple[float, float], other: tuple[float, float]) -> float | None:
-    """Halves the interval, and every other time aims along the secant, which is much faster on a smooth formula."""
-    size = abs(known[1])
-    for turn in range(MOST_TRIES):
-        share = known[1] / (known[1] - other[1]) if turn % 2 and not math.isnan(other[1]) else 0.5
-        number = known[0] + share * (other[0] - known[0])
-        found = (number, await miss(number))
-        if abs(found[1]) <= TOLERANCE * size:
-            return number
-        known, other = (found, other) if found[1] * known[1] > 0 else (known, found)
-        if abs(other[0] - known[0]) <= TOLERANCE * max(abs(number), 1e-3):
-            break
-    # A sign also changes across a division by zero, where the two sides do not meet.
-    return known[0] if not math.isnan(other[1]) and abs(known[1]) <= 1e-6 * size else None
+@function(GROUP, core=False)
+def place(x: Value) -> Value:
+    """Each row's place among its company's rows, from 1: the years by which a cash flow is discounted."""
+    groups = grouped(x)
+    places = pd.Series(groups.codes).groupby(groups.codes).cumcount().to_numpy()
+    counted = steps(int(places.max()) + 1).rows.iloc[places].reset_index(drop=True)
+    rows = x.rows.assign(currency="", **counted[["value", "origin", "at"]])
+    return Value(rows, "year", "quotient", "year", x.by, x.grain, x.fiscal, constant=True)
