@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from copilot.answer import Answer
+    from copilot.events import Waiting
     from tools_index import Tool, ToolIndex
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -33,6 +34,10 @@ def no_answer(cause: str, run_id: str = "") -> dict[str, Any]:
     usage = {"model_calls": 0, "input_tokens": 0, "output_tokens": 0, "cost_usd": 0.0, "seconds": 0.0}
     empty = {"run_id": run_id, "status": "unanswered", "answer": cause, "subtasks": [], "figures": []}
     return empty | {"gaps": [cause], "usage": usage, "error": cause}
+
+
+def waiting_words(event: Waiting) -> str:
+    return f"Waiting for {' and '.join(event.what) or 'the next step'}: no news for {event.seconds:.0f} s."
 
 
 def json_rows(table: pa.Table) -> list[dict[str, Any]]:

@@ -2,12 +2,13 @@ import pytest
 
 from copilot.testing import SCRIPT
 from tests.support.model_server import ModelServer
+from tests.support.questions import planner
 
 
 @pytest.fixture
 def script():
     """The model's replies by role, which a test may change."""
-    return dict(SCRIPT)
+    return SCRIPT | {"planner": planner}
 
 
 @pytest.fixture

@@ -8,13 +8,14 @@ import pytest
 from copilot.errors import UsageError
 from copilot.frontends.cli.questions import read_roles
 from tests.support.command import FIGURE, QUESTION, run
+from tests.support.questions import GROWN
 
 
 def test_piped_the_answer_is_plain_and_progress_stays_on_stderr(server):
     done = run("ask", QUESTION)
     assert done.status == 0
     assert FIGURE in done.out and "fictional" in done.out and "Sources\n- t1: " in done.out
-    assert re.search(r"Run \S+ · answered · 1 of 1 figures traced · \d model calls · .* tokens in", done.out)
+    assert re.search(r"Run \S+ · answered · 1 of 1 figures traced · 1 model call · .* tokens in", done.out)
     assert "cost unknown" in done.out
     assert "[1] done" in done.err and "[1]" not in done.out
     assert "\x1b" not in done.out + done.err
@@ -31,7 +32,7 @@ def test_json_is_one_object_with_each_figure_and_its_source(server):
 
 
 def test_an_unknown_company_is_unanswered_and_exits_1(server):
-    done = run("ask", "What is the market cap of XQZW?", "--json")
+    done = run("ask", 'market_cap("XQZW")', "--json")
     assert (done.status, done.json["status"], done.json["figures"]) == (1, "unanswered", [])
     assert "XQZW" in " ".join(done.json["gaps"])
 
@@ -54,7 +55,7 @@ def test_verbose_logs_each_step(server):
 @pytest.mark.parametrize("terminal", [False, True])
 def test_control_characters_and_markup_stay_text(server, script, terminal):
     script["writer"] = {"answer": f"Zephyrine Motors has a market cap of {FIGURE}. \x1b]2;title\x07 [red]x[/red] <b>y"}
-    done = run("ask", f"{QUESTION} \x1b[/]", terminal=terminal)
+    done = run("ask", f"discuss({QUESTION}) # \x1b[/]", terminal=terminal)
     assert done.status == 0
     assert "[red]x[/red]" in done.out and "<b>y" in done.out
     assert not any(raw in done.out + done.err for raw in ("\x1b]", "\x07", "\x1b[/"))
@@ -66,6 +67,12 @@ def test_a_piped_chat_takes_a_turn_for_each_line_and_outlives_a_bad_one(server):
     first, bad, follow_up = map(json.loads, done.out.splitlines())
     assert done.status == 0 and FIGURE in first["answer"] and "empty" in bad["gaps"][0]
     assert "$61.0 billion" in follow_up["answer"]
+
+
+def test_a_chat_shows_its_worksheet_and_sets_a_value_without_a_model(server):
+    done = run("chat", stdin=f"/set rate=1\n{GROWN}\n/set rate = 100%\n/sheet\n/new\n/sheet\n".encode())
+    assert "/set takes NAME=VALUE" in done.err and [each.role for each in server.requests] == ["planner", "writer"]
+    assert re.search(r"(?s)\$193\.9 billion.*\nrate = 1\nsales = .*no worksheet yet", done.out)
 
 
 def test_roles_come_from_a_file_and_from_flags():

@@ -13,7 +13,8 @@ import psutil
 import pytest
 
 from copilot.testing import SCRIPT
-from tests.support.command import FIGURE, PROGRAM, QUESTION, child, is_gone, run
+from tests.support.command import FIGURE, PROGRAM, child, is_gone, run
+from tests.support.questions import CAP
 
 # A signal that another thread takes interrupts no wait, just like one that comes an instant before the wait begins.
 UNNOTICED_CTRL_C = """
@@ -58,8 +59,8 @@ def on_a_terminal(*arguments):
 
 
 def test_ctrl_c_says_how_to_resume_and_resuming_repeats_no_finished_work(server, writing):
-    with on_a_terminal("ask", QUESTION) as terminal:
-        terminal.expect_exact(QUESTION)
+    with on_a_terminal("ask", CAP) as terminal:
+        terminal.expect_exact("market_cap(")
         terminal.expect_exact("Writing…")
         assert writing.wait(300)
         terminal.sendintr()
@@ -80,7 +81,7 @@ def test_ctrl_c_is_heard_while_a_run_waits_for_a_silent_model():
 
 
 def test_sigterm_leaves_no_child_process_and_json_still_gets_its_object(server, writing, recordings):
-    question = "What is the market cap of AMZN?"
+    question = 'discuss(market_cap("AMZN"))'
     with child("ask", question, "--no-sample", "--recordings", recordings, "--json") as process:
         assert writing.wait(300)
         children = psutil.Process(process.pid).children(recursive=True)
@@ -96,7 +97,7 @@ def test_sigterm_leaves_no_child_process_and_json_still_gets_its_object(server, 
 def test_in_a_chat_ctrl_c_stops_only_the_turn_and_the_up_key_recalls_it(server, writing, home):
     with on_a_terminal("chat") as terminal:
         terminal.expect_exact(">")
-        terminal.sendline(QUESTION)
+        terminal.sendline(CAP)
         terminal.expect_exact("Writing…")
         terminal.sendintr()
         terminal.expect_exact("was stopped")
@@ -110,4 +111,4 @@ def test_in_a_chat_ctrl_c_stops_only_the_turn_and_the_up_key_recalls_it(server, 
         terminal.expect_exact(">")
         terminal.sendeof()
         terminal.expect(pexpect.EOF)
-    assert terminal.exitstatus == 0 and QUESTION in (home / "chat_history").read_text()
+    assert terminal.exitstatus == 0 and CAP in (home / "chat_history").read_text()

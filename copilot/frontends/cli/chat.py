@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,7 +16,15 @@ from copilot.frontends.cli import output, stopping
 from copilot.frontends.cli.options import RUN, settings_from, with_options
 from copilot.frontends.records import no_answer
 
-HELP = "Ask in plain words. /new forgets the conversation, Ctrl-C stops an answer, and /exit or Ctrl-D leaves."
+if TYPE_CHECKING:
+    from copilot import Copilot
+    from copilot.answer import Answer
+    from copilot.events import Event
+
+HELP = (
+    "Ask in plain words. /sheet shows the last worksheet, /set NAME=VALUE works it out anew with another value, and "
+    "/new forgets the conversation. Ctrl-C stops an answer, and /exit or Ctrl-D leaves."
+)
 LEAVING = ("/exit", "/quit", "exit", "quit")
 
 
@@ -30,14 +40,16 @@ def chat(
 
     typed, status = sys.stdin.isatty(), 0
     with Copilot(**options) as copilot:
-        conversation = copilot.chat()
+        conversation = _Conversation(copilot)
         for line in filter(None, map(str.strip, _typed(settings.home) if typed else _piped())):
             if line.lower() in LEAVING:
                 break
             if line == "/new":
-                conversation = copilot.chat()
+                conversation.last = None
                 output.note("This is a new conversation.")
-            elif line.startswith("/"):
+            elif line == "/sheet":
+                (output.note if as_json else output.say)(conversation.worksheet or "There is no worksheet yet.")
+            elif line.startswith("/") and not line.startswith("/set "):
                 output.note(HELP)
             else:
                 try:
@@ -53,6 +65,31 @@ def chat(
                 if not as_json:
                     output.say()
     return 0 if typed else status
+
+
+class _Conversation:
+    def __init__(self, copilot: Copilot) -> None:
+        self._copilot = copilot
+        self.last: Answer | None = None
+
+    @property
+    def worksheet(self) -> str:
+        return self.last.worksheet if self.last else ""
+
+    async def stream(self, line: str) -> AsyncGenerator[Event]:
+        follows = self.last and self.last.run_id
+        if line.startswith("/set "):
+            values = dict(re.findall(r"(\w+) *= *(.+?)(?=,? +\w+ *=|$)", line))
+            if not (values and self.worksheet):
+                raise UsageError("/set takes NAME=VALUE, for a name in the last answer's worksheet. /sheet shows it.")
+            events = self._copilot.stream(self.worksheet, workflow="calc", set=values, follows=follows)
+        else:
+            events = self._copilot.chat().stream(line, follows=follows)
+        async with aclosing(events):
+            async for event in events:
+                if event.type == "run_finished" and not event.answer.error:
+                    self.last = event.answer
+                yield event
 
 
 def _piped() -> Iterator[str]:

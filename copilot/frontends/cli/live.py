@@ -54,7 +54,7 @@ class _View:
         if plan.draft:
             lines = Text(output.printable(plan.draft), "dim italic").wrap(console, console.width)
             below += [Text("Draft, not yet checked:", "yellow"), *lines[-DRAFT_LINES:]]
-        below.append(Text.assemble(self._spin(), f" {plan.stage}… ", (f"{minutes}:{seconds:02}", "dim")))
+        below.append(Text.assemble(self._spin(), f" {plan.stage}… ", (f"{minutes}:{seconds:02} {plan.waiting}", "dim")))
         steps, room = list(plan.steps.values()), max(1, (console.height - len(below) - 2) // 3)
         if len(steps) > room:
             ended = sum(step.status != "unfinished" for step in steps)

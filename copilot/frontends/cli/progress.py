@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 
 from copilot import events
 from copilot.events import Event
+from copilot.evidence.formatting import statement
 from copilot.frontends.cli.output import counted, note, one_line
-from copilot.plan import Subtask
+from copilot.frontends.records import waiting_words
+from copilot.plan import Outcome, Subtask
 
 STAGES = {"planning": "Planning", "solving": "Looking up", "writing": "Writing", "reviewing": "Reviewing"}
 
@@ -42,8 +44,10 @@ class Plan:
     steps: dict[int, Step] = field(default_factory=dict)
     stage: str = "Starting"
     draft: str = ""
+    waiting: str = ""
 
     def take(self, event: Event) -> None:
+        self.waiting = waiting_words(event) if isinstance(event, events.Waiting) else ""
         match event:
             case events.Stage():
                 self.stage = STAGES[event.name]
@@ -64,7 +68,7 @@ class Plan:
                 step.detail = _call(event)
             case events.SubtaskFinished(outcome=outcome) if step := self.steps.get(outcome.subtask):
                 step.running, step.status, step.tools = False, outcome.status, outcome.tools
-                step.detail = one_line(" ".join(outcome.gaps), 300) or counted(len(outcome.findings), "finding")
+                step.detail = one_line(" ".join(outcome.gaps) or _result(outcome), 300)
 
 
 @contextmanager
@@ -89,12 +93,20 @@ def plain_line(plan: Plan, event: Event) -> str:
             return event.text
         case events.Stage():
             return f"{plan.stage}…"
+        case events.Waiting() if event.seconds % 60 == 30:  # a log needs no line every few seconds
+            return plan.waiting
         case events.SubtasksAdded():
             steps = [plan.steps[subtask.id] for subtask in event.subtasks]
             return "\n".join(f"[{s.subtask.id}] {s.title}" + (f" ({s.origin})" if s.origin else "") for s in steps)
         case events.SubtaskFinished(outcome=outcome) if step := plan.steps.get(outcome.subtask):
             return f"[{outcome.subtask}] {step.status}: {step.detail}"
     return ""
+
+
+def _result(outcome: Outcome) -> str:
+    if len(outcome.findings) == 1:
+        return statement(outcome.findings[0])
+    return outcome.meaning or counted(len(outcome.findings), "finding")
 
 
 def _call(event: events.ToolCalled) -> str:
