@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from pathlib import Path
 
 import pytest
 from fastmcp import Client
@@ -14,7 +16,9 @@ from copilot.models import estimate_tokens
 from copilot.testing import SCRIPT, instant_model
 from tests.support.command import FIGURE, PROGRAM, QUESTION, run
 from tests.support.model_server import ModelServer
+from tests.support.questions import GROWN, planner
 
+MANUAL = Path(__file__).parents[2] / "docs" / "mcp.md"
 PRICES = {"name": "equity.price.historical", "arguments": {"symbol": "ZPHM", "start_date": "2021-01-01"}}
 
 
@@ -36,7 +40,7 @@ async def refusal(client, tool, /, **arguments):
 async def test_the_tool_list_is_small_and_needs_no_index(home, tmp_path):
     async with over_stdio(tmp_path / "log") as client:
         tools = await client.list_tools()
-    assert [tool.name for tool in tools] == ["search_tools", "show_tool", "call_tool", "query_table", "ask"]
+    assert [tool.name for tool in tools] == re.findall(r"(?m)^\| `(\w+)` \|", MANUAL.read_text(encoding="utf-8"))
     listed = json.dumps([tool.model_dump(mode="json", exclude_none=True) for tool in tools])
     assert estimate_tokens(listed + mcp.INSTRUCTIONS) < 1500
     assert not (home / "index").exists()
@@ -69,6 +73,21 @@ async def test_a_client_finds_a_tool_calls_it_queries_its_rows_and_asks(indexed_
     assert evidence["rows"][0]["market_cap"] == pytest.approx(240e9, rel=1e-3)
     assert run("runs", "verify", answer["run_id"]).status == 0
     assert "Traceback" not in (tmp_path / "log").read_text()
+
+
+async def test_an_answers_worksheet_is_changed_without_a_model_and_followed_up(indexed_home):
+    with Copilot(sample=True, model=(model := instant_model(planner=planner))) as copilot:
+        async with Client(mcp.create_server(copilot)) as client:
+            asked = await call(client, "ask", question=GROWN)
+            assert asked["assumptions"] == [{"name": "rate", "value": 0.08, "from": "model"}]
+            model.requests.clear()
+            changed = await call(client, "calc", worksheet=asked["worksheet"], set={"rate": 1}, follows=asked["run_id"])
+            assert "$193.9 billion" in changed["answer"] and not model.requests
+            followed = await call(client, "ask", question="And Nimbuswick Cloud?", follows=changed["run_id"])
+            assert "rate = 1" in followed["worksheet"] and "Nimbuswick" in followed["answer"]
+            assert "revenue" in await refusal(client, "calc", worksheet='revenu("ZPHM")')
+            assert (await call(client, "search_functions", keywords="net income"))[0].startswith("net_income(who")
+            assert any(line.startswith("growth(") for line in await call(client, "search_functions"))
 
 
 async def test_mistakes_come_back_as_errors_that_a_model_can_correct(indexed_home):
