@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from copilot.answer import Status, Workflow
 from copilot.errors import UsageError
@@ -22,8 +22,9 @@ from copilot.runs.database import DATABASE, NewerFormat, open_to_read
 from copilot.runs.log import describe
 from copilot.runs.recorder import Recorder, in_use
 from copilot.runs.saved import NAME, SavedRun, read_run
+from copilot.settings import stored_options
 
-__all__ = ["RunSummary", "SavedRun", "Store", "describe"]
+__all__ = ["RunSummary", "SavedRun", "Store", "describe", "material_of"]
 
 _SECOND = len("20250101-120000")  # a run's id begins with the second of its start
 
@@ -35,12 +36,13 @@ class RunSummary(BaseModel):
     question: str  # where the run is unreadable, the reason
     status: Status | Literal["running", "interrupted", "unreadable"]
     follows: str | None = None  # the turn before it, in a conversation
+    material: builtins.list[str] = Field([], exclude=True)  # the paths of the user's files
 
 
 class Store:
     def __init__(self, home: Path | str) -> None:
         self.folder = Path(home) / "runs"
-        self._answered: dict[str, RunSummary] = {}  # such a run never changes again
+        self._ended: dict[str, tuple[int, RunSummary]] = {}  # each with the time of its file when it was read
 
     @contextmanager
     def recording(self, started: RunStarted) -> Iterator[Recorder]:
@@ -53,6 +55,13 @@ class Store:
     def load(self, run_id: str) -> SavedRun:
         """Takes an id, the beginning of only one id, or "last"."""
         return read_run(self._find(run_id))
+
+    def has(self, run_id: str) -> bool:
+        """Takes a whole id."""
+        return bool(NAME.fullmatch(run_id)) and (self.folder / run_id / DATABASE).is_file()
+
+    def is_running(self, run_id: str) -> bool:
+        return self.has(run_id) and in_use(self.folder / run_id)
 
     def list(self, limit: int | None = 20) -> builtins.list[RunSummary]:
         """Newest first."""
@@ -101,7 +110,7 @@ class Store:
             matches = [run.run_id for run in self.list(1)]
         elif not NAME.fullmatch(run_id):
             matches = []
-        elif (self.folder / run_id / DATABASE).exists():
+        elif self.has(run_id):
             matches = [run_id]
         else:
             matches = [name for name in self._ids() if name.startswith(run_id)]
@@ -113,9 +122,20 @@ class Store:
 
     def _summaries(self) -> Iterator[RunSummary]:
         for _, names in groupby(self._ids(), key=lambda name: name[:_SECOND]):
-            runs = [*filter(None, (self._answered.get(name) or _summary(self.folder / name) for name in names))]
-            self._answered.update({run.run_id: run for run in runs if run.status == "answered"})
-            yield from sorted(runs, key=lambda run: run.started_at, reverse=True)
+            yield from sorted(filter(None, map(self._known, names)), key=lambda run: run.started_at, reverse=True)
+
+    def _known(self, run_id: str) -> RunSummary | None:
+        """A server lists its runs often, and one that has ended is read again only if it was resumed."""
+        try:
+            stamp = (self.folder / run_id / DATABASE).stat().st_mtime_ns
+        except OSError:
+            return None
+        if (known := self._ended.get(run_id)) and known[0] == stamp:
+            return known[1]
+        run = _summary(self.folder / run_id)
+        if run and run.status in get_args(Status):
+            self._ended[run_id] = stamp, run
+        return run
 
     def delete(self, run_id: str) -> bool:
         """Takes a whole id. A run that is going on stays."""
@@ -128,7 +148,13 @@ class Store:
         except FileNotFoundError:
             return False
         shutil.rmtree(doomed, ignore_errors=True)
+        self._ended.pop(run_id, None)
         return True
+
+
+def material_of(started: RunStarted) -> list[str]:
+    options = stored_options(started.options)
+    return [*options.get("data", []), *options.get("docs", [])]
 
 
 def _summary(folder: Path) -> RunSummary | None:
@@ -152,6 +178,7 @@ def _summary(folder: Path) -> RunSummary | None:
             question=started.question,
             status=row[1] or _unfinished(folder),
             follows=started.arguments.get("follows"),
+            material=material_of(started),
         )
     except (NewerFormat, sqlite3.Error, ValueError) as error:
         if not folder.exists():

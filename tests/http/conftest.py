@@ -13,13 +13,14 @@ from copilot.frontends.http import create_app
 from copilot.frontends.http.server import Server
 from copilot.models import ScriptedModel
 from copilot.testing import SCRIPT
+from tests.support.questions import CAP, planner
 
 
 class PausingModel(ScriptedModel):
     """While `paused` is set, the writer streams its draft and then does not finish."""
 
     def __init__(self, script):
-        super().__init__(SCRIPT | script)
+        super().__init__(SCRIPT | {"planner": planner} | script)
         self.paused = threading.Event()
 
     async def complete(self, request, limit, on_chunk):
@@ -32,7 +33,7 @@ class PausingModel(ScriptedModel):
 class Site(httpx.Client):
     """A client of a real server on loopback."""
 
-    def start(self, question="What is the market cap of Zephyrine Motors?", **fields):
+    def start(self, question=CAP, **fields):
         response = self.post("/api/v1/runs", json={"question": question, **fields})
         assert response.status_code == 201, response.text
         return response.json()

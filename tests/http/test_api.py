@@ -1,14 +1,13 @@
 import io
+import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from copilot.errors import ModelError
-from copilot.frontends.http import desk
-
-MARGIN = "What was the operating margin of Quillstone Software in FY2025?"
-CHART = "Chart the closing price of Quillstone Software over the last year"
+from tests.support.questions import CAP, CHART, MARGIN
 
 
 def drafting(site, run):
@@ -18,7 +17,7 @@ def drafting(site, run):
 def test_a_question_gives_a_traced_answer_and_its_evidence(site):
     run = site.ask()
     assert run["status"] == "answered"
-    assert [figure["text"] for figure in run["result"]["figures"]] == ["$240.0 billion"]
+    assert [figure["text"] for figure in run["result"]["figures"]] == ["$240.0 billion", "2026-02-27"]
     assert 'data-figure="0"' in run["html"]
     excerpt = site.get(f"/api/v1/runs/{run['run_id']}/figures/0").json()["origin"]["excerpts"][0]
     marked = next(row for row in excerpt["rows"] if row["marked"])
@@ -39,18 +38,6 @@ def test_a_listener_may_leave_and_a_later_one_hears_every_event(site):
     assert events[0]["options"] == {}
 
 
-def test_runs_outlive_the_server_but_their_conversations_do_not(serve):
-    first = serve()
-    run = first.ask(MARGIN)
-    first.shut_down()
-    site, path = serve(), f"/api/v1/runs/{run['run_id']}"
-    assert [each["question"] for each in site.get("/api/v1/runs").json()] == [MARGIN]
-    assert site.get(path).json() == run | {"can_follow": False}
-    assert list(site.events(run))[-1]["answer"] == run["result"]
-    assert len(site.get(f"{path}/figures/0").json()["origin"]["inputs"]) == 2
-    assert site.post("/api/v1/runs", json={"question": "And in 2024?", "follows": run["run_id"]}).status_code == 410
-
-
 def test_a_follow_up_knows_its_own_conversation_and_no_other(site):
     cars, software = site.ask(), site.ask(MARGIN)
     assert "$61.0 billion" in site.ask("And Kestrelway Automotive?", follows=cars["run_id"])["result"]["answer"]
@@ -59,29 +46,14 @@ def test_a_follow_up_knows_its_own_conversation_and_no_other(site):
     assert "Zephyrine" not in answer
 
 
-def test_conversations_are_bounded_in_length_and_number(site, monkeypatch):
-    monkeypatch.setattr(desk, "MAX_TURNS", 2)
-    monkeypatch.setattr(desk, "RECENT_RUNS", 2)
-    old = site.ask()
-    assert not site.ask(follows=site.ask()["run_id"])["can_follow"]
-    forgotten = site.get(f"/api/v1/runs/{old['run_id']}").json()
-    assert (old["can_follow"], forgotten["can_follow"], forgotten["status"]) == (True, False, "answered")
-
-
-def test_a_conversation_takes_one_question_at_a_time(site):
-    follow_up = {"question": "And Kestrelway Automotive?", "follows": site.ask()["run_id"]}
-    site.model.paused.set()
-    assert [site.post("/api/v1/runs", json=follow_up).status_code for _ in range(2)] == [201, 409]
-
-
 def test_a_full_server_refuses_clearly_and_stopping_a_run_makes_room(serve):
     site = serve(max_runs=2)
     site.model.paused.set()
     with ThreadPoolExecutor(6) as pool:
-        replies = list(pool.map(lambda _: site.post("/api/v1/runs", json={"question": MARGIN}), range(6)))
+        replies = list(pool.map(lambda _: site.post("/api/v1/runs", json={"question": CAP}), range(6)))
     replies.sort(key=lambda reply: reply.status_code)
     assert [reply.status_code for reply in replies] == [201, 201, 429, 429, 429, 429]
-    assert "--max-runs" in replies[-1].json()["detail"]
+    assert "limit of runs at once (2)" in replies[-1].json()["detail"]
     assert replies[-1].headers["Retry-After"]
     run = replies[0].json()
     drafting(site, run)
@@ -113,10 +85,8 @@ def test_a_run_of_another_process_is_shown_but_not_stopped(serve):
 def test_concurrent_questions_each_get_their_own_answer(site):
     caps = {"ZPHM": "$240.0", "KSTW": "$61.0", "QLLS": "$820.0", "NMBW": "$505.0", "TRNH": "$265.0", "MSGF": "$36.0"}
     with ThreadPoolExecutor(6) as pool:
-        runs = pool.map(lambda symbol: site.ask(f"What is the market cap of {symbol}?"), caps)
-    assert [[figure["text"] for figure in run["result"]["figures"]] for run in runs] == [
-        [f"{cap} billion"] for cap in caps.values()
-    ]
+        runs = pool.map(lambda symbol: site.ask(f"market_cap({symbol!r})"), caps)
+    assert [run["result"]["figures"][0]["text"] for run in runs] == [f"{cap} billion" for cap in caps.values()]
 
 
 def test_a_failing_model_gives_an_unanswered_run_with_the_cause(serve):
@@ -171,6 +141,9 @@ def test_a_chart_is_served_and_goes_with_the_markdown(site):
     assert f'src="{path}/charts/0"' in run["html"]
     picture = site.get(f"{path}/charts/0").content
     assert picture.startswith(b"\x89PNG")
+    [panel] = site.get(f"{path}/charts/0?format=json").json()["panels"]
+    assert [trace["name"] for trace in panel["traces"]] == ["Quillstone Software", "Nimbuswick Cloud"]
+    assert panel["traces"][0]["values"][-1] == ["2026-02-27", pytest.approx(331.08)]
     archive = zipfile.ZipFile(io.BytesIO(site.get(f"{path}/export?format=md").content))
     name = f"{run['run_id']}-charts/1.png"
     assert archive.read(name) == picture
@@ -182,15 +155,16 @@ def test_a_chart_is_served_and_goes_with_the_markdown(site):
 )
 def test_reports_and_research_run_like_questions(site, workflow, question):
     run = site.ask(question, workflow=workflow)
-    assert (run["workflow"], run["can_follow"], run["result"]["error"]) == (workflow, False, None)
+    assert (run["workflow"], run["can_follow"], run["result"]["error"]) == (workflow, True, None)
     assert run["result"]["figures"]
 
 
-def test_openapi_describes_these_routes_and_no_others(site):
+def test_openapi_describes_the_manuals_routes_and_no_others(site):
     document = site.get("/api/v1/openapi.json").json()
-    of_a_run = ["", "/events", "/stop", "/figures/{number}", "/charts/{number}", "/export"]
-    assert set(document["paths"]) == {
-        *("/agents.json", "/query", "/api/v1/about", "/api/v1/files", "/api/v1/runs"),
-        *(f"/api/v1/runs/{{run_id}}{tail}" for tail in of_a_run),
+    manual = (Path(__file__).parents[2] / "docs" / "serve.md").read_text(encoding="utf-8")
+    documented = re.findall(r"`((?:GET|POST|PUT|PATCH|DELETE) /[^`?]*)", manual)
+    routes = [f"{verb.upper()} {path}" for path, verbs in document["paths"].items() for verb in verbs]
+    assert {re.sub(r"/[A-Z]+", "/*", route) for route in documented} - {"GET /openapi.json"} == {
+        re.sub(r"/\{\w+\}", "/*", route.replace("/api/v1", "")) for route in routes
     }
     assert "SubtaskFinished" in document["components"]["schemas"]

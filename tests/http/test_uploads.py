@@ -19,9 +19,24 @@ def test_an_attached_table_joins_the_servers_own(serve, tmp_path):
     assert ("data", "holdings.csv") not in kept(site, site.ask())
 
 
+def test_files_stay_with_a_conversation_until_they_are_removed_and_go_when_it_is_deleted(serve, home):
+    first = serve()
+    one, two = (first.attach(name, HOLDINGS).json()["id"] for name in ("one.csv", "two.csv"))
+    opening = first.ask(files=[one, two])["run_id"]
+    first.ask(files=[two])
+    first.shut_down()
+    site = serve()
+    for files, names in [(None, ["one.csv", "two.csv"]), ([two], ["two.csv"]), ([], [])]:
+        run = site.ask(follows=opening, files=files)
+        assert [file["name"] for file in run["files"]] == names
+        assert sorted(name for tool, name in kept(site, run) if tool == "data") == names
+    site.delete(f"/api/v1/conversations/{opening}")
+    assert [folder.name for folder in (home / "uploads").iterdir()] == [two]
+
+
 def test_attached_documents_are_quoted_and_leave_no_index_behind(site, home, monkeypatch):
     files = [site.attach("memo.txt", text).json()["id"] for text in (b"Lunch is served at noon.", MEMO)]
-    run = site.ask("According to my documents, how many people does the Marlowe plant employ?", files=files)
+    run = site.ask('documents("how many people the Marlowe plant employs")', files=files)
     assert "4,200" in run["result"]["answer"]
     assert list((home / "documents").iterdir())
     monkeypatch.setattr(uploads, "MAX_FILES", 1)
@@ -52,7 +67,7 @@ def test_a_refused_file_leaves_nothing_behind(site, home, monkeypatch):
 
 def test_an_unreadable_file_is_named_in_the_answer(site):
     run = site.ask(files=[site.attach("broken.xlsx", b"not a workbook").json()["id"]])
-    assert (run["status"], "broken.xlsx" in run["result"]["error"]) == ("unanswered", True)
+    assert (run["status"], run["error"].startswith("broken.xlsx ")) == ("unanswered", True)
 
 
 @pytest.mark.parametrize("limit, value", [("MAX_FILES", 2), ("MAX_BYTES", 2 * len(HOLDINGS))])

@@ -5,7 +5,7 @@ from collections import defaultdict
 from openbb_ai.models import SSE
 from pydantic import TypeAdapter
 
-CAP = "What is the market cap of Zephyrine Motors?"
+from tests.support.questions import CAP, GROWN
 
 
 def messages(*texts):
@@ -34,10 +34,10 @@ def test_workspace_finds_the_agent_and_its_endpoint(site):
 
 
 def test_an_answer_comes_with_steps_tables_a_chart_and_citations(site):
-    events = query(site, "What was the revenue of Quillstone Software in each of the last five years?")
+    events = query(site, 'revenue("Quillstone Software", "2021..2025")')
     assert "$97.0 billion" in text(events)
     assert any(step.message.startswith("Called ") for step in events["copilotStatusUpdate"])
-    findings, statement, chart = events["copilotMessageArtifact"]
+    findings, statement, chart, _ = events["copilotMessageArtifact"]
     assert "$97.0 billion" in [row["Value"] for row in findings.content]
     assert statement.type == "table"
     heights = [row[chart.chart_params.yKey[0]] for row in chart.content]
@@ -46,26 +46,33 @@ def test_an_answer_comes_with_steps_tables_a_chart_and_citations(site):
 
 
 def test_a_drawn_chart_arrives_with_the_newest_rows_of_its_table(site):
-    events = query(site, "Chart the closing price of Quillstone Software over the last three years")
-    *_, prices, picture = events["copilotMessageArtifact"]
+    events = query(site, 'chart(close("Quillstone Software", after="2022"))')
+    *_, prices, picture, _ = events["copilotMessageArtifact"]
     assert "data:image/png;base64,iVBOR" in picture.content
     assert (len(prices.content), max(row["date"] for row in prices.content)[:10]) == (200, "2026-02-27")
     assert ".png" not in text(events)
 
 
-def test_only_checked_text_is_sent_and_it_loads_nothing(serve):
-    draft = "Zephyrine Motors's market cap is $181.3 billion. <img src=x> ![a][b]"
+def test_the_finished_text_is_sent_and_it_loads_nothing(serve):
+    draft = "Zephyrine Motors's market cap is {r1}. <img src=x> ![a][b]"
     said = text(query(serve({"writer": {"answer": draft}}), CAP))
-    assert "$240.0 billion" in said
-    assert not re.search(r"181\.3|<img|!\[", said)
+    assert "$240.0 billion" in said and "&lt;img" in said
+    assert not re.search(r"<img|!\[", said)
+
+
+def test_an_answer_comes_with_its_worksheet_and_assumptions(site):
+    *_, worksheet, assumptions = query(site, GROWN)["copilotMessageArtifact"]
+    assert [row["Formula"] for row in worksheet.content][::2] == ["rate = 0.08", "sales * (1 + rate)"]
+    assert assumptions.content == [{"Name": "rate", "Value": 0.08, "From": "model"}]
 
 
 def test_a_follow_up_finds_its_conversation_or_says_that_it_is_gone(serve):
     site = serve()
     history = [CAP, text(query(site, CAP)), "And Kestrelway Automotive?"]
-    assert "$61.0 billion" in text(query(site, *history))
-    first = query(serve(), *history)["copilotStatusUpdate"][0]
-    assert (first.eventType, "no longer remembered" in first.message) == ("WARNING", True)
+    assert "$61.0 billion" in text(query(serve(), *history))
+    site.delete(f"/api/v1/conversations/{site.get('/api/v1/conversations').json()[0]['id']}")
+    first = query(site, *history)["copilotStatusUpdate"][0]
+    assert (first.eventType, "no longer kept" in first.message) == ("WARNING", True)
 
 
 def test_closing_the_connection_stops_the_run_and_a_refusal_reaches_the_user(serve):
@@ -74,7 +81,7 @@ def test_closing_the_connection_stops_the_run_and_a_refusal_reaches_the_user(ser
     with site.stream("POST", "/query", json={"messages": messages(CAP)}) as reply:
         lines = reply.iter_lines()
         next(line for line in lines if "Writing" in line)
-        assert "--max-runs" in text(query(site, CAP))
+        assert "limit of runs" in text(query(site, CAP))
     site.until(lambda: site.get("/api/v1/runs").json()[0]["status"] == "interrupted")
 
 

@@ -1,24 +1,30 @@
 """Puts the page, the API and the Workspace agent behind one guard."""
 
+import logging
 import mimetypes
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from copilot.api import Copilot
 from copilot.errors import CopilotError, UsageError
-from copilot.frontends.http import routes, workspace
+from copilot.frontends.http import routes, workbench, workspace
 from copilot.frontends.http.desk import Desk
 from copilot.frontends.http.guard import Guard, checked_origin, checked_token
+from copilot.frontends.http.schemas import Refusal
+from tools_index.progress import WATCHERS
 
 STATIC = Path(__file__).parent / "static"
+
+log = logging.getLogger(__name__)
 
 
 def create_app(
@@ -36,7 +42,9 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        WATCHERS.append(desk.note_progress)
         yield
+        WATCHERS.remove(desk.note_progress)
         await desk.stop_all()
 
     app = FastAPI(
@@ -51,7 +59,9 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.desk, app.state.token = desk, token
-    app.include_router(routes.router)
+    bearer = Depends(HTTPBearer(auto_error=False))  # only for OpenAPI: the guard checks the token
+    for router in (routes.router, workbench.router):
+        app.include_router(router, prefix=routes.PREFIX, responses={"4XX": {"model": Refusal}}, dependencies=[bearer])
     app.include_router(workspace.router)
 
     # Some Windows registries call scripts plain text, and a browser then refuses to run them.
@@ -67,7 +77,7 @@ def create_app(
     app.add_middleware(
         CORSMiddleware,
         allow_origins=allowed,
-        allow_methods=["GET", "POST"],
+        allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
         allow_headers=["*"],
         allow_credentials=True,
         allow_private_network=True,
@@ -76,8 +86,10 @@ def create_app(
     return app
 
 
-async def _explain_error(_: Request, error: CopilotError) -> JSONResponse:
-    return JSONResponse({"detail": str(error)}, 400 if isinstance(error, UsageError) else 500)
+async def _explain_error(request: Request, error: CopilotError) -> JSONResponse:
+    if (detail := request.app.state.desk.plain(str(error))) != str(error):
+        log.warning("A request was refused: %r", str(error))
+    return JSONResponse({"detail": detail}, 400 if isinstance(error, UsageError) else 500)
 
 
 async def _explain_invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -1,36 +1,28 @@
-"""Version 1 of the API."""
+"""The API's routes for runs."""
 
 import asyncio
 import re
 import shutil
 from collections.abc import AsyncIterable
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.security import HTTPBearer
 from fastapi.sse import EventSourceResponse
-from starlette.requests import ClientDisconnect
 
 from copilot.answer import Answer
-from copilot.events import Event
-from copilot.frontends.http.desk import Desk, LiveRun, public
-from copilot.frontends.http.guard import LARGER_BODY_MB, MEGABYTE
-from copilot.frontends.http.schemas import About, Refusal, RunRequest, RunState
-from copilot.frontends.http.uploads import Upload, kinds
+from copilot.events import Event, RunFinished
+from copilot.evidence.findings import Figure
+from copilot.frontends.http.desk import Desk, LiveRun, is_unfinished
+from copilot.frontends.http.schemas import RunRequest, RunState
+from copilot.frontends.lines import Line, lines_of
 from copilot.runs import export
 from copilot.runs.store import RunSummary, SavedRun
 
 PREFIX = "/api/v1"
-FILE_BODY = {"required": True, "content": {"application/octet-stream": {}}}
 
-router = APIRouter(
-    prefix=PREFIX,
-    responses={"4XX": {"model": Refusal}},
-    dependencies=[Depends(HTTPBearer(auto_error=False))],  # only for OpenAPI: the guard checks the token
-)
+router = APIRouter(tags=["Runs"])
 
 
 async def _desk(request: Request) -> Desk:
@@ -41,9 +33,7 @@ TheDesk = Annotated[Desk, Depends(_desk)]
 
 
 async def _run(run_id: str, desk: TheDesk) -> LiveRun | SavedRun:
-    live = desk.live(run_id)
-    # An interrupted run may have been resumed in a terminal since.
-    return live if live and (live.answer or not live.task.done()) else await desk.saved(run_id)
+    return await desk.find(run_id)
 
 
 TheRun = Annotated[LiveRun | SavedRun, Depends(_run)]
@@ -58,34 +48,13 @@ async def _answer(run: TheRun) -> Answer:
 TheAnswer = Annotated[Answer, Depends(_answer)]
 
 
-@router.get("/about")
-def about(desk: TheDesk) -> About:
-    """What this server is set to."""
-    return About(
-        version=version("fincopilot"),
-        market="sample" if desk.settings.sample else "recordings" if desk.settings.recordings else "live",
-        file_types=sorted(kinds()),
-        max_file_bytes=LARGER_BODY_MB[f"{PREFIX}/files"] * MEGABYTE,
-        max_runs=desk.max_runs,
-    )
-
-
-@router.post("/files", status_code=201, openapi_extra={"requestBody": FILE_BODY})
-async def attach_file(name: str, request: Request, desk: TheDesk) -> Upload:
-    """The body is the file's bytes, and the extension of `name` says what it is."""
-    try:
-        return await desk.uploads.add(name, request.stream())
-    except ClientDisconnect:
-        raise HTTPException(400, "The upload was cut short. Send it again.") from None
-
-
 @router.post("/runs", status_code=201)
 async def start_run(asked: RunRequest, desk: TheDesk) -> RunState:
-    """Starts a question, a report or research. It goes on whether or not anybody listens."""
+    """Starts a question, a worksheet, a report or research. It goes on whether or not anybody listens."""
     run = await desk.start(**asked.model_dump(exclude={"wait"}))
     if asked.wait:
         await run.wait()
-    return await _state(run, desk)
+    return _state(run, desk)
 
 
 @router.get("/runs")
@@ -96,46 +65,82 @@ def list_runs(desk: TheDesk, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -
 
 @router.get("/runs/{run_id}")
 async def get_run(run: TheRun, desk: TheDesk) -> RunState:
-    return await _state(run, desk)
+    return _state(run, desk)
 
 
 @router.get("/runs/{run_id}/events", response_class=EventSourceResponse)
-async def run_events(run: TheRun) -> AsyncIterable[Event]:
+async def run_events(run: TheRun, desk: TheDesk) -> AsyncIterable[Event]:
     """Every event from the first, then each as it happens. Ends with `run_finished`, unless the run is interrupted."""
     if isinstance(run, LiveRun):
-        async for event in run.events():
-            yield event
+        async for event in run.listen():
+            if shown := desk.public(event):
+                yield shown
     else:
-        for event in filter(None, map(public, run.events)):
-            yield event
+        # A run that failed and was resumed has ended more than once.
+        past = [event for event in run.events if not isinstance(event, RunFinished) or event is run.events[-1]]
+        for shown in filter(None, map(desk.public, past)):
+            yield shown
 
 
 @router.post("/runs/{run_id}/stop")
 async def stop_run(run: TheRun, desk: TheDesk) -> RunState:
     """What was finished stays saved. Stopping a run that has ended changes nothing."""
-    if live := desk.live(run.started.run_id):
-        await live.stop()
-    state = await _state(run, desk)
-    if state.status == "running":
-        raise HTTPException(409, "Another process is working on this run. Stop it where it was started.")
-    return state
+    await desk.stop(run.started.run_id)
+    return _state(run, desk)
+
+
+@router.post("/runs/{run_id}/resume")
+async def resume_run(run_id: str, desk: TheDesk, wait: bool = False) -> RunState:
+    """Goes on with a run that was stopped, failed or cut short. No finished call or plan is paid for again."""
+    run = await desk.resume(run_id)
+    if wait:
+        await run.wait()
+    return _state(run, desk)
+
+
+@router.get("/runs/{run_id}/lines")
+def get_lines(run: TheRun, desk: TheDesk) -> list[Line]:
+    """The worksheet as far as it is worked out: each line's formula, meaning and first results."""
+    lines = lines_of(list(run.events))
+    return [line.model_copy(update={"gaps": list(map(desk.plain, line.gaps))}) for line in lines]
+
+
+@router.get("/runs/{run_id}/lines/{line}/results/{number}")
+async def explain_result(line: int, number: int, run_id: str, desk: TheDesk) -> export.Explanation:
+    """The evidence for one result of one line, both counted from 0."""
+    saved = await desk.saved(run_id)
+    lines = lines_of(saved.events)
+    if not (0 <= line < len(lines) and 0 <= number < len(lines[line].results)):
+        raise HTTPException(404, "This worksheet has no such result.")
+    result = lines[line].results[number]
+    figure = Figure(text=result.value, traced=True, source=result.finding.source, finding=result.finding)
+    return _plainly(await asyncio.to_thread(export.explain, figure, saved.tables), desk)
 
 
 @router.get("/runs/{run_id}/figures/{number}")
-def explain_figure(number: int, answer: TheAnswer) -> export.Explanation:
+def explain_figure(number: int, answer: TheAnswer, desk: TheDesk) -> export.Explanation:
     """The evidence for one of the answer's figures, counted from 0."""
     if not 0 <= number < len(answer.figures):
         raise HTTPException(404, f"This answer has {len(answer.figures)} figures, counted from 0.")
-    return export.explain(answer.figures[number], answer._tables)
+    return _plainly(export.explain(answer.figures[number], answer._tables), desk)
+
+
+def _plainly(explanation: export.Explanation, desk: Desk) -> export.Explanation:
+    return explanation.model_copy(update={"problem": explanation.problem and desk.plain(explanation.problem)})
 
 
 @router.get("/runs/{run_id}/charts/{number}", response_class=Response)
-def get_chart(number: int, answer: TheAnswer, desk: TheDesk) -> Response:
-    """One of the answer's charts as a PNG, counted from 0."""
+def get_chart(number: int, answer: TheAnswer, desk: TheDesk, format: Literal["png", "json"] = "png") -> Response:
+    """One of the answer's charts, counted from 0: as a picture, or its values."""
     picture = desk.pictures(answer).get(answer.charts[number].path) if 0 <= number < len(answer.charts) else None
     if not picture:
         raise HTTPException(404, f"There is no such chart. This answer lists {len(answer.charts)}, counted from 0.")
-    return Response(picture, media_type="image/png")
+    if format == "png":
+        return Response(picture, media_type="image/png")
+    file = (desk.store.folder / answer.run_id / answer.charts[number].path).with_suffix(".json")
+    if not file.is_file() or file.is_symlink():
+        raise HTTPException(404, "This chart was saved only as a picture.")
+    return Response(file.read_bytes(), media_type="application/json")
 
 
 @router.get("/runs/{run_id}/export", response_class=Response)
@@ -158,21 +163,31 @@ def _exported(saved: SavedRun, format: str) -> tuple[str, bytes]:
         return file.name, file.read_bytes()
 
 
-async def _state(run: LiveRun | SavedRun, desk: Desk) -> RunState:
-    started, answer = run.started, run.answer
+def _state(run: LiveRun | SavedRun, desk: Desk) -> RunState:
+    started = run.started
+    running = not (isinstance(run, LiveRun) and run.answer) and desk.is_running(started.run_id)
+    # One that is being resumed still has the answer with which it broke off.
+    answer = None if running else run.answer
     return RunState(
         run_id=started.run_id,
         workflow=started.workflow,
         question=started.question,
         started_at=started.started_at,
-        status=answer.status if answer else "running" if await desk.is_running(started.run_id) else "interrupted",
-        can_follow=desk.can_follow(started.run_id),
+        status=answer.status if answer else "running" if running else "interrupted",
+        follows=started.arguments.get("follows"),
+        files=desk.uploads.kept(desk.files_of(run)),
+        can_resume=not running and is_unfinished(run),
+        can_follow=not running and desk.store.has(started.run_id),
         result=answer,
-        html=_html(answer) if answer else None,
+        html=_html(answer, desk) if answer else None,
+        error=desk.plain(answer.error) if answer and answer.error else None,
+        gaps=[desk.plain(gap) for gap in answer.gaps if gap != answer.error] if answer else [],
     )
 
 
-def _html(answer: Answer) -> str:
+def _html(answer: Answer, desk: Desk) -> str:
+    if answer.status == "unanswered" and not answer.figures:  # its text is made of its gaps
+        answer = answer.model_copy(update={"answer": desk.plain(answer.answer)})
     urls = {chart.path: f"{PREFIX}/runs/{answer.run_id}/charts/{number}" for number, chart in enumerate(answer.charts)}
     html = export.answer_html(answer, chart_url=lambda chart: urls[chart.path])
     # The page's security policy forbids the inline styles by which Markdown aligns a table's columns.

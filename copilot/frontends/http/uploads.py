@@ -1,20 +1,17 @@
 """Attached files. A request names them by id, so no path of the sender's ever reaches the disk."""
 
-import hashlib
 import os
 import re
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from fastapi import HTTPException
 from pydantic import BaseModel
-
-from copilot.settings import Settings
 
 MAX_FILES = 100
 MAX_BYTES = 500 * 2**20
@@ -33,17 +30,24 @@ class Upload(BaseModel):
 
 def kinds() -> dict[str, Kind]:
     """By a file's extension. Both readers take .txt, which is mostly prose."""
-    from copilot.material import document_readers, tables
+    from copilot.material import tables
+    from copilot.material.documents import readers
 
-    return {**dict.fromkeys(tables.READERS, "table"), **dict.fromkeys(document_readers.READERS, "document")}
+    return {**dict.fromkeys(tables.READERS, "table"), **dict.fromkeys(readers.READERS, "document")}
+
+
+def ids_in(paths: Iterable[str], folder: Path) -> list[str]:
+    """Of the attached files among a run's paths. Release 0.1 named a document by its folder."""
+    inside = [path.relative_to(folder.absolute()) for path in map(Path, paths) if folder.absolute() in path.parents]
+    return list(dict.fromkeys(path.parts[0] for path in inside if ID.fullmatch(path.parts[0])))
 
 
 class Uploads:
-    """A folder for each file, and one for each set of documents that a run has read. The longest unused go first."""
+    """A folder for each file, which never changes. The longest unused go first."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._folder = settings.home / "uploads"
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self.folder = home / "uploads"
         self._in_use: Counter[Path] = Counter()
 
     async def add(self, name: str, chunks: AsyncIterator[bytes]) -> Upload:
@@ -51,10 +55,10 @@ class Uploads:
         kind = kinds().get(Path(name).suffix)
         if not kind:
             raise HTTPException(415, f"{name} cannot be read. Attach one of: {', '.join(sorted(kinds()))}.")
-        home = self._folder / secrets.token_hex(16)
+        home = self.folder / secrets.token_hex(16)
         with self._using([home]):
             try:
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 home.mkdir(mode=0o700)
                 self._make_room()
                 with (home / name).open("wb") as file:
@@ -71,38 +75,32 @@ class Uploads:
         return Upload(id=home.name, name=name, kind=kind, size=size)
 
     @contextmanager
-    def lent(self, ids: Sequence[str]) -> Iterator[tuple[list[Path], Path | None]]:
-        """The tables' files and the documents' folder. They stay for as long as the block lasts."""
-        files = [self._file(id_) for id_ in dict.fromkeys(ids)]
+    def lent(self, ids: Sequence[str]) -> Iterator[tuple[list[Path], list[Path]]]:
+        """The tables' files and the documents'. They stay for as long as the block lasts."""
+        files = [self.file(id_) for id_ in dict.fromkeys(ids)]
         tables = [file for file in files if kinds().get(file.suffix) == "table"]
-        documents = self._gathered([file for file in files if file not in tables])
-        with self._using([*(file.parent for file in files), *filter(None, [documents])]):
-            if files:
-                self._make_room()
-            yield tables, documents
+        for file in files:
+            file.parent.touch()
+        with self._using([file.parent for file in files]):
+            yield tables, [file for file in files if file not in tables]
 
-    def _file(self, id_: str) -> Path:
-        found = next((self._folder / id_).glob("*"), None) if ID.fullmatch(id_) else None
-        if not found:
+    def file(self, id_: str) -> Path:
+        if not (found := self._found(id_)):
             raise HTTPException(410, "An attached file is unknown, or has made room for newer ones. Attach it again.")
-        found.parent.touch()
         return found
 
-    def _gathered(self, documents: list[Path]) -> Path | None:
-        """The same documents get the same folder, so that a follow-up finds them indexed."""
-        if len(documents) < 2:
-            return documents[0].parent if documents else None
-        folder = self._folder / f"set-{hashlib.sha256(repr(sorted(documents)).encode()).hexdigest()[:32]}"
-        folder.mkdir(mode=0o700, exist_ok=True)
-        folder.touch()
-        seen: Counter[str] = Counter()
-        for file in sorted(documents):
-            seen[file.name.casefold()] += 1
-            number = seen[file.name.casefold()]
-            copy = folder / (file.name if number == 1 else f"{file.stem} [{number}]{file.suffix}")
-            if not copy.exists():
-                shutil.copyfile(file, copy)
-        return folder
+    def kept(self, ids: Iterable[str]) -> list[Upload]:
+        """Those that are still there."""
+        files = filter(None, map(self._found, ids))
+        return [Upload(id=f.parent.name, name=f.name, kind=kinds()[f.suffix], size=f.stat().st_size) for f in files]
+
+    def remove(self, ids: Iterable[str]) -> None:
+        for file in filter(None, map(self._found, ids)):
+            if not self._in_use[file.parent]:
+                self._remove(file.parent)
+
+    def _found(self, id_: str) -> Path | None:
+        return next((self.folder / id_).glob("[!.]*"), None) if ID.fullmatch(id_) else None
 
     @contextmanager
     def _using(self, folders: list[Path]) -> Iterator[None]:
@@ -113,7 +111,7 @@ class Uploads:
             self._in_use -= Counter(folders)
 
     def _make_room(self) -> None:
-        folders = sorted(filter(Path.is_dir, self._folder.iterdir()), key=os.path.getmtime)
+        folders = sorted(filter(Path.is_dir, self.folder.iterdir()), key=os.path.getmtime)
         sizes = {folder: sum(file.stat().st_size for file in folder.iterdir()) for folder in folders}
         unused = [folder for folder in folders if not self._in_use[folder]]
         while len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_BYTES:
@@ -124,13 +122,13 @@ class Uploads:
 
     def _remove(self, folder: Path) -> None:
         """With its search index, which holds the documents' text."""
-        from copilot.material.document_store import store_path
-        from tools_index.embedding import load_embedder
+        from copilot.material.documents.store import store_path
 
+        for read in [folder, *folder.iterdir()]:
+            index = store_path(self._home, read.resolve())
+            for file in index.parent.glob(f"{index.name}*"):
+                file.unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
-        index = store_path(self._settings.home, folder.resolve(), load_embedder(self._settings.embedder).name)
-        for file in index.parent.glob(f"{index.name}*"):
-            file.unlink(missing_ok=True)
 
 
 def _plain_name(name: str) -> str:

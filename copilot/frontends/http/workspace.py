@@ -16,6 +16,7 @@ from copilot.errors import UsageError
 from copilot.frontends.http.desk import Desk
 from copilot.frontends.http.routes import TheDesk
 from copilot.frontends.http.workspace_answer import RUN_LINE, answer_events
+from copilot.frontends.records import waiting_words
 
 STAGES = {"planning": "Planning", "solving": "Gathering data", "writing": "Writing", "reviewing": "Reviewing"}
 
@@ -59,23 +60,23 @@ async def workspace_query(
 
 
 async def _replies(desk: Desk, question: str, follows: str | None) -> AsyncGenerator[BaseSSE]:
-    if follows and not desk.can_follow(follows):
+    if follows and not desk.store.has(follows):
         follows = None
-        yield reasoning_step("The earlier conversation is no longer remembered: this question stands alone.", "WARNING")
+        yield reasoning_step("The earlier conversation is no longer kept: this question stands alone.", "WARNING")
     try:
         run = await desk.start(question, follows=follows)
     except (UsageError, HTTPException) as error:
         # In the stream, since that is what Workspace shows to its user.
-        cause = error.detail if isinstance(error, HTTPException) else str(error)
+        cause = error.detail if isinstance(error, HTTPException) else desk.plain(str(error))
         yield reasoning_step(cause, "ERROR")
         yield message_chunk(cause)
         return
     try:
         questions: dict[int, str] = {}
-        async for event in run.events():
+        async for event in run.listen():
             if isinstance(event, events.SubtasksAdded):
                 questions |= {subtask.id: subtask.question for subtask in event.subtasks}
-            if step := _step(event, questions):
+            if step := _step(event, questions, desk):
                 yield step
         if run.answer:
             for reply in await asyncio.to_thread(answer_events, run.answer, desk):
@@ -87,19 +88,23 @@ async def _replies(desk: Desk, question: str, follows: str | None) -> AsyncGener
         run.cancel()
 
 
-def _step(event: events.Event, questions: dict[int, str]) -> BaseSSE | None:
+def _step(event: events.Event, questions: dict[int, str], desk: Desk) -> BaseSSE | None:
     """The draft is left out: Workspace cannot take back text, and the figure check may change it."""
     match event:
         case events.Stage(name=name):
             return reasoning_step(STAGES.get(name, name))
         case events.Notice(text=text):
-            return reasoning_step(text)
+            return reasoning_step(desk.plain(text))
+        case events.Waiting():
+            return reasoning_step(waiting_words(event), "WARNING")
+        case events.WorksheetWritten(worksheet=worksheet):
+            return reasoning_step("Wrote the worksheet", details=worksheet)
         case events.SubtaskStarted(subtask=number):
             return reasoning_step(f"{number}. {questions.get(number, '')}")
         case events.ToolCalled(tool=tool, error=None):
             return reasoning_step(f"Called {tool}", details=dict(event.arguments))
         case events.ToolCalled(tool=tool, error=error):
-            return reasoning_step(f"{tool} failed: {error}", "WARNING", dict(event.arguments))
+            return reasoning_step(f"{tool} failed: {desk.plain(error or '')}", "WARNING", dict(event.arguments))
         case events.RunFinished(answer=answer) if answer.error:
-            return reasoning_step(answer.error, "ERROR")
+            return reasoning_step(desk.plain(answer.error), "ERROR")
     return None

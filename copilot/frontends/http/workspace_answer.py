@@ -31,17 +31,19 @@ _PICTURE = re.compile(r"!\[([^\]\n]*)\]\([^)\n]*\)")
 def answer_events(answer: answers.Answer, desk: Desk) -> list[BaseSSE]:
     cited = list(dict.fromkeys(source.table for source in answer.sources))[:MAX_TABLES]
     return [
-        message_chunk(_text(answer)),
+        message_chunk(_text(answer, desk)),
         *([_findings_table(answer)] if answer.findings else []),
         *(_data_table(answer._tables[name], answer.run_id) for name in cited),
         *(list(_pictures(answer, desk)) or list(_bar_charts(answer))[:MAX_CHARTS]),
+        *_worksheet_tables(answer),
         *([citations([_citation(source) for source in answer.sources])] if answer.sources else []),
     ]
 
 
-def _text(answer: answers.Answer) -> str:
-    gaps = "\n".join(f"- {gap}" for gap in answer.gaps if gap not in answer.answer)
-    parts = [_PICTURE.sub(r"*\1*", answer.answer), gaps and f"**Not found**\n\n{gaps}"]
+def _text(answer: answers.Answer, desk: Desk) -> str:
+    gaps = "\n".join(f"- {desk.plain(gap)}" for gap in answer.gaps if gap not in answer.answer)
+    said = desk.plain(answer.answer) if answer.status == "unanswered" else answer.answer
+    parts = [_PICTURE.sub(r"*\1*", said), gaps and f"**Not found**\n\n{gaps}"]
     # Workspace renders Markdown: no words of a vendor's or a model's may become a tag or load a picture.
     text = re.sub(r"<(?=[A-Za-z/!?])", "&lt;", "\n\n".join(filter(None, parts))).replace("![", "!\\[")
     traced = f"{sum(figure.traced for figure in answer.figures)} of {len(answer.figures)} figures traced. "
@@ -64,6 +66,13 @@ def _findings_table(answer: answers.Answer) -> BaseSSE:
         for finding in answer.findings[:MAX_ROWS]
     ]
     return table(rows, name=f"Findings of {answer.run_id}", description="The facts that the answer was written from.")
+
+
+def _worksheet_tables(answer: answers.Answer) -> Iterator[BaseSSE]:
+    if lines := [{"Line": line.id, "Formula": line.question, "Means": line.meaning} for line in answer.subtasks]:
+        yield table(lines, name=f"Worksheet of {answer.run_id}", description="A follow-up changes these lines.")
+    if assumed := [{"Name": each.name, "Value": each.value, "From": each.origin} for each in answer.assumptions]:
+        yield table(assumed, name=f"Assumptions of {answer.run_id}", description="Numbers that no data gave.")
 
 
 def _data_table(data: Table, run_id: str) -> BaseSSE:
