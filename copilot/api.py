@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from copilot import engine
 from copilot.answer import Answer, Workflow
@@ -19,11 +19,14 @@ from copilot.runs.store import Store
 from copilot.runtime.services import Gate, Services
 from copilot.settings import PER_RUN, load_settings, stored_options
 
+if TYPE_CHECKING:
+    from copilot.saved import Sheets, Watches
+
 T = TypeVar("T")
 
 ARGUMENTS = {
     "ask": {"follows"},
-    "calc": {"set", "follows"},
+    "calc": {"set", "follows", "assumed"},
     "report": {"out", "period", "benchmark", "peers", "roles", "set"},
     "research": {"max_questions", "length"},
 }
@@ -86,6 +89,18 @@ class Copilot:
 
     def research(self, question: str, **options: Any) -> Answer:
         return self.ask(question, workflow="research", **options)
+
+    @property
+    def sheets(self) -> Sheets:
+        from copilot.saved import Sheets
+
+        return Sheets(self)
+
+    @property
+    def watches(self) -> Watches:
+        from copilot.saved import Watches
+
+        return Watches(self)
 
     def chat(self) -> Chat:
         return Chat(self)

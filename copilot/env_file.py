@@ -19,7 +19,7 @@ HARMLESS = {
 }
 # Options with one value that keeps more on this machine than any other.
 SAFE_VALUES = {"model": "local", "planner_model": "local", "embedder": "local", "web": "false", "private": "true"}
-CAPS = {"max_cost", "max_tokens"}  # may be lowered
+CAPS = {"max_cost", "max_tokens", "keep_warm"}  # may be lowered
 NARROWING = {"tools", "providers"}  # may be set where the config file sets none
 
 log = logging.getLogger(__name__)

@@ -27,7 +27,7 @@ BUDGET_OPTIONS = {"price", "max_cost", "max_tokens", "timeout"}
 FREE_OPTIONS = {"home", "verbose", "refresh", "force", *BUDGET_OPTIONS}
 # Those of the server, of batches and of this machine's dealings with vendors. None is stored with a run.
 SERVICE_OPTIONS = {
-    *("record", "contact"),
+    *("record", "contact", "keep_warm"),
     *("host", "port", "token", "origins", "max_runs"),
     *("database_url", "concurrency", "model_rate", "vendor_rate"),
 }
@@ -78,6 +78,7 @@ class Settings(BaseSettings):
     max_tokens: int = Field(500_000, gt=0)
     timeout: float | None = Field(None, gt=0)  # unset: a default for hosted models, none for local ones
     verbose: bool = False
+    keep_warm: float = Field(600, ge=0, le=86_400)  # seconds for which the command's engine stays; 0 starts none
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)

@@ -48,6 +48,7 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("FINCOPILOT_HOME", str(folder))
+    monkeypatch.setenv("FINCOPILOT_KEEP_WARM", "0")  # no engine may outlive a test
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
     return folder
 

@@ -82,7 +82,9 @@ class Results:
         for value in values if result.kind != "table" else []:
             self._value(value, line, key=result.kind == "chart")
         if result.kind == "table" and values:
-            self.items.append(grid(values, line, result.title, changes=self.is_open))
+            self.items.append(
+                result.layout(line) if result.layout else grid(values, line, result.title, changes=self.is_open)
+            )
 
     def support(self, value: Value, line: int) -> None:
         """A step on the way to a result: the peers, the largest of them, a named line with one row."""

@@ -122,6 +122,7 @@ class Display:
     parts: tuple[Value | Display, ...]
     title: str = ""
     gaps: tuple[str, ...] = ()  # of the parts that have no data
+    layout: Callable[[int], Any] | None = None  # makes a table's Grid from its line's number, in place of `grid`
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,9 @@ OPTIONS: dict[str, dict[str, tuple[Any, str | None, str]]] = {
         "max_tokens": (int, "N", "The most tokens, read and written. Default: 500,000."),
         "timeout": (float, "SECONDS", "The most time. Default: 900 with a hosted model, no limit with a local one."),
     },
+    "Speed": {
+        "keep_warm": (float, "SECONDS", "How long the engine stays after a command. Default: 600; 0 is off."),
+    },
     "Batch": {
         "database_url": (str, "URL", "A PostgreSQL database, to share the work between machines. Default: SQLite."),
         "concurrency": (int, "N", "How many rows each worker takes at once. Default: 4."),
