@@ -25,6 +25,14 @@ def _refer(request: Request) -> dict[str, str]:
     return {"answer": "\n\n".join([" ".join(facts[:8]), *blocks]).strip() or "Nothing was found."}
 
 
+def _argue(request: Request) -> dict[str, Any]:
+    """The first result is the conclusion, and the next few are its evidence."""
+    first, *others = re.findall(
+        r"(?m)^- (?:\{r\d+\} )?([^{\n].*)$", request.messages[-1][1].partition("\nYour draft")[0]
+    )
+    return {"conclusion": first, "supporting": others[:6], "opposing": [], "unknown": []}
+
+
 def _first_tool(request: Request) -> dict[str, Any]:
     """The tool on file where one is offered: it is the one that takes no arguments."""
     calls = [action["properties"] for action in request.schema["anyOf"] if "tool" in action["properties"]]
@@ -36,6 +44,8 @@ SCRIPT: dict[str, Any] = {
     "planner": planner({}),
     "agent": _first_tool,
     "writer": _refer,
+    "questioner": {"questions": []},
+    "arguer": _argue,
     "reviewer": {
         "objections": [],
         "groundedness": 5,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from copilot.agents.prompts import fitting, render
+from copilot.check.claims import passages_of
 from copilot.check.draft import check
 from copilot.check.shown import Shown
 from copilot.models import Request
@@ -29,6 +30,7 @@ async def write(
     async def attempt(draft: str, objections: Sequence[str]) -> str:
         results = fitting(shown.lines(profile.findings_shown, named=profile.refers), profile.context_tokens // 2)
         variables = {"gaps": gaps[:8], "earlier": earlier, "draft": draft, "objections": objections[:8]}
+        variables["passages"] = list(passages_of(shown))
         messages = render("writer", refers=profile.refers, results=results, question=question, **variables)
         return await run.reply(
             model, Request("writer", messages, SCHEMA, profile.answer_tokens), _answer, streamed=True

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from copilot.check.claims import claim_in, tidied
 from copilot.check.figures import YEAR, Written, read_figures, sentences
 from copilot.check.prose import Prose
 from copilot.check.shown import Shown, write
 from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.formatting import statement
-from copilot.evidence.sources import Given
+from copilot.evidence.sources import Given, Passage
 from copilot.market.measures import measures
 
 REFERENCE = re.compile(r"\{+([a-z]+\d+)\}+")
@@ -47,7 +48,7 @@ class Checked:
 def check(draft: str, shown: Shown, *, drop: bool = False) -> Checked:
     """With `drop`, a sentence with an untraced figure is left out, and not only marked."""
     # Marks are the check's alone, and a table or chart stands by itself.
-    draft = re.sub(r"(?i) ?\[(?:un)?(?:traced|verified)\]", "", draft)
+    draft = re.sub(r"(?i) ?\[(?:un)?(?:traced|verified)\]", "", tidied(draft, shown))
     draft = re.sub(r"[ \t\n]*(\{+(?:table|chart)\d+\}+)[.:]?[ \t\n]*", r"\n\n\1\n\n", draft).strip()
     checked, position, joint, named = Checked(), 0, "", list[Entity]()
     for start, end in sentences(draft):
@@ -65,10 +66,14 @@ def check(draft: str, shown: Shown, *, drop: bool = False) -> Checked:
 
 
 def _sentence(text: str, shown: Shown, named: list[Entity]) -> tuple[Prose | None, list[str], list[object]]:
-    prose, faults, used, position = Prose(), [], list[object](), 0
+    prose, faults, used, position = Prose(), list[str](), list[object](), 0
+    own_names = _companies_in(text, shown)
+    claim = claim_in(text, shown, lambda passage: _fits(passage, "", own_names))
+    text = claim.text
+    # A figure of a text counts only in a sentence that cites that text.
+    results = [*(each for each in shown.findings if not isinstance(each.source, Passage)), *claim.evidence]
     blanked = REFERENCE.sub(lambda found: " " * len(found[0]), text)
     typed = read_figures(blanked)
-    own_names = _companies_in(text, shown)
     places: list[tuple[int, int, str | Written]] = [(*found.span(), found[1]) for found in REFERENCE.finditer(text)]
     for start, end, place in sorted([*places, *((each.start, each.end, each) for each in typed)], key=lambda p: p[0]):
         prose.plain(text[position:start])
@@ -84,7 +89,7 @@ def _sentence(text: str, shown: Shown, named: list[Entity]) -> tuple[Prose | Non
                 )
             prose.value(item) if isinstance(item, Finding) else write(prose, item)
             used += [item, *getattr(item, "findings", [])]
-        elif finding := next(_tracing(place, (before, text[end:]), blanked, shown, named), None):
+        elif finding := next(_tracing(place, (before, text[end:]), blanked, results, shown, named), None):
             prose.figure(place.text, finding)
             used.append(finding)
         elif _repeats(place, shown.question):
@@ -98,6 +103,7 @@ def _sentence(text: str, shown: Shown, named: list[Entity]) -> tuple[Prose | Non
                 f"No result of that company, period and direction is {place.text}. Refer to one, or leave it out."
             )
     prose.plain(text[position:])
+    faults += claim.close(prose, used)
     return prose, faults, used
 
 
@@ -127,9 +133,9 @@ def _fits(finding: Finding, text: str, named: Sequence[Entity]) -> bool:
 
 
 def _tracing(
-    written: Written, around: tuple[str, str], text: str, shown: Shown, named: Sequence[Entity]
+    written: Written, around: tuple[str, str], text: str, results: list[Finding], shown: Shown, named: Sequence[Entity]
 ) -> Iterator[Finding]:
-    for finding in shown.findings:
+    for finding in results:
         if not _fits(finding, text, named):
             continue
         if _repeats(

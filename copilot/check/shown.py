@@ -39,7 +39,8 @@ class Shown:
         kept, lines = set(map(id, findings)), [item for item in self.items if isinstance(item, str)]
         for name, item in self.named.items():
             if isinstance(item, Finding):
-                lines += [f"{{{name}}} " * named + statement(item)] * (id(item) in kept)
+                said = getattr(item.source, "shown", "") or statement(item)  # a passage is shown whole
+                lines += [f"{{{name}}} " * named + said] * (id(item) in kept)
             elif named:
                 rows = (
                     ", ".join(str(row[0]) for row in item.rows[:12] if isinstance(row[0], str))

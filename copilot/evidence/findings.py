@@ -73,3 +73,4 @@ class Figure(BaseModel, extra="allow"):
     start: int = 0  # where `text` stands in the answer
     end: int = 0
     finding: Finding | None = None
+    cites: bool = False  # it is no amount, but a sentence's citation of a passage, or the mark that it has none

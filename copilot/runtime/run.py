@@ -17,6 +17,7 @@ from copilot.evidence.rows import days_of
 from copilot.evidence.tables import Table, TableInfo
 from copilot.models import Budget, Model, Request
 from copilot.plan import Outcome, Subtask
+from copilot.runtime import reading
 from copilot.runtime.services import Once, Services
 from copilot.settings import Settings
 from tools_index.spec import ToolError
@@ -123,16 +124,23 @@ class Run:
 
     async def _call(self, call: events.ToolCalled) -> Table:
         self.budget.check()
-        executor, began = await self.services.executor(), time.monotonic()
-        executor.trust_links(self.question)
+        began = time.monotonic()
         try:
-            reply = executor.call(
-                call.tool, await self._with_tables(call), call.provider or None, skip=tuple(call.skip)
-            )
-            result = await self._awaiting("a data vendor", reply)
+            table, warnings = await self._table(call)
         except ToolError as error:
             self.emit(call.model_copy(update={"error": str(error), "seconds": time.monotonic() - began}))
             raise
+        done = {"table": table.id, "warnings": warnings, "seconds": time.monotonic() - began}
+        self.emit(call.model_copy(update=done))
+        return table
+
+    async def _table(self, call: events.ToolCalled) -> tuple[Table, list[str]]:
+        if call.tool in reading.CALLS:
+            return await reading.read(self, call.tool, call.arguments), []
+        executor = await self.services.executor()
+        executor.trust_links(self.question)
+        reply = executor.call(call.tool, await self._with_tables(call), call.provider or None, skip=tuple(call.skip))
+        result = await self._awaiting("a data vendor", reply)
         table = self.keep(
             result.rows,
             call.tool,
@@ -142,9 +150,7 @@ class Run:
             snapshot=result.snapshot,
             notes=list(result.notes),
         )
-        done = {"table": table.id, "warnings": list(result.warnings), "seconds": time.monotonic() - began}
-        self.emit(call.model_copy(update=done))
-        return table
+        return table, list(result.warnings)
 
     async def _with_tables(self, call: events.ToolCalled) -> dict[str, Any]:
         """The arguments, with its rows where a tool that works on a table is given the id of one."""

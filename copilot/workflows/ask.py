@@ -6,6 +6,7 @@ from copilot.agents.conductor import conduct
 from copilot.agents.planner import Turn
 from copilot.agents.writer import explain, write
 from copilot.answer import Answer, Review
+from copilot.check.claims import passages_of
 from copilot.check.draft import check
 from copilot.check.prose import Prose
 from copilot.check.shown import Shown
@@ -94,6 +95,8 @@ async def _written(run: Run, planning: Planning, turns: Sequence[Turn]) -> tuple
         return shown.in_own_words(), shown, None
     if run.settings.review:
         text, review = await conduct(run, text, shown=lambda: shown, rewrite=draft, gather=gather)
+    if passages_of(shown) and not check(text, shown, drop=profile.drop_untraced).used:
+        run.gaps.append("No answer could be written from the passages that were found, so they are only quoted.")
     return finished(text, shown, drop=profile.drop_untraced, is_open=results.is_open), shown, review
 
 

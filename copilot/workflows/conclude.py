@@ -33,9 +33,12 @@ def conclude(
 ) -> Answer:
     """`notes` follow the text; `gaps` add to the subtasks'; `extras` go to Answer."""
     findings = shown.findings if shown else []
-    untraced = [figure.text for figure in text.figures if not figure.traced] if findings else []
+    untraced = [figure.text for figure in text.figures if not figure.traced and not figure.cites] if findings else []
     all_gaps = list(dict.fromkeys([*gaps_of(run), *gaps]))
     all_gaps += [f"No result supports {', '.join(untraced)}."] * bool(untraced)
+    all_gaps += ["No passage supports what is marked [no source]."] * any(
+        f.cites and not f.traced for f in text.figures
+    )
     status = status or ("unanswered" if not text.text else "partial" if all_gaps else "answered")
     if status == "unanswered" and not all_gaps:
         all_gaps = ["The worksheet gives no result."]
@@ -89,7 +92,9 @@ def citations(run: Run, findings: Iterable[Finding]) -> list[Citation]:
 def _citation(table: Table, leaf: Source) -> Citation:
     info, subject, url = table.info, str(table.info.arguments.get("symbol", "")), None
     if isinstance(leaf, Passage):
-        subject, url = ", ".join(filter(None, (leaf.title, leaf.location))), leaf.url
+        subject, url = leaf.place, leaf.url
+    elif isinstance(leaf, Cell):
+        subject = leaf.location or subject
     return Citation(
         table=info.id,
         tool=info.tool,

@@ -81,7 +81,7 @@ class Planning:
             return await self._planner.plan()
         except BadReply as error:
             self._doubts.append(f"The question was looked up as it stands, since {error}")
-            return checked(repr(self._question))
+            return checked(f"documents({self._question!r})" if run.settings.docs else repr(self._question))
         finally:
             warming.cancel()
 
@@ -131,7 +131,9 @@ class Planning:
 
 
 async def _warm_up(run: Run) -> None:
-    """While the planner writes: the index, and the list of companies."""
+    """While the planner writes: the index, and the list of companies. A question on documents may need neither."""
+    if run.settings.docs:
+        return
     with suppress(ToolError):
         await asyncio.gather(
             asyncio.to_thread((await run.services.index()).rank, ["price"], 1), run.services.directory()
