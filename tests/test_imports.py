@@ -10,6 +10,7 @@ LAYERS = [
     {"frontends"},
     {"__init__"},
     {"api"},
+    {"saved"},
     {"engine"},
     {"runs", "privacy"},
     {"workflows"},
