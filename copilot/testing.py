@@ -9,7 +9,7 @@ from copilot.models import Request, ScriptedModel
 
 def question_in(request: Request) -> str:
     """The question of a planner's request."""
-    return [text.rpartition("\nQ: ")[2] for _, text in request.messages if "\nQ: " in text][-1]
+    return [text.rpartition("\nQ: ")[2] for _, text in request.messages[1:] if "\nQ: " in text][-1]
 
 
 def planner(worksheets: Mapping[str, str]) -> Any:

@@ -80,8 +80,8 @@ class Planning:
         try:
             return await self._planner.plan()
         except BadReply as error:
-            self._doubts.append(f"The question was looked up as it stands, since {error}")
-            return checked(f"documents({self._question!r})" if run.settings.docs else repr(self._question))
+            self._doubts.append(str(error))
+            return Sheet([])
         finally:
             warming.cancel()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import asyncio
 import inspect
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -59,21 +60,6 @@ class Scope:
         if self.depth >= MAX_DEPTH:
             raise Fault(f"definitions call each other over {MAX_DEPTH} levels deep")
         return replace(self, names=names, depth=self.depth + 1)
-
-    async def assuming(self, assumed: Mapping[str, Any]) -> Scope:
-        """With other values for some names, and every line that rests on them worked out again."""
-        if self.depth:
-            return replace(self, names={**self.names, **assumed})
-        changed: dict[int, Any] = {}
-        for number in sorted(self.work.sheet.behind(self.line)):
-            line = self.work.sheet.line(number)
-            if line.name in assumed:
-                changed[number] = assumed[line.name]
-            elif changed.keys() & line.uses.values():
-                names = {name: changed.get(used, self.work.results.get(used)) for name, used in line.uses.items()}
-                changed[number] = await replace(self, names=names, line=line).result_of(line)
-        again = {name: changed[number] for name, number in self.line.uses.items() if number in changed}
-        return replace(self, names={**self.names, **again, **assumed})
 
     async def once(self, key: Any, make: Callable[[], Awaitable[Any]]) -> Any:
         """For work that several lines need."""
@@ -184,10 +170,11 @@ class Scope:
             names[name] = named(await (attempt(scope.evaluate(formula)) if name else scope.evaluate(formula)), name)
         result = await scope.evaluate(definition.result)
         label = " ".join(definition.doc.split("\n\n")[0].split())
-        for name, part in given.items():
-            label = label.replace(f"{{{name}}}", _words(part, result)).replace(
-                f"{{{name}:%}}", _words(part, result, share=True)
-            )
+        label = re.sub(
+            r"\{(\w+)(:%)?\}",
+            lambda place: _words(given[place[1]], result, share=bool(place[2])) if place[1] in given else place[0],
+            label,
+        )
         if isinstance(result, Value) and label:
             return arithmetic.renamed(result, label=label, name=definition.name, binding=ATOM, winner=False)
         return replace(result, title=label) if isinstance(result, Display) else result

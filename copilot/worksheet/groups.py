@@ -81,6 +81,8 @@ def grouped(x: Value, by: Any = "") -> Groups:
         raise Fault(f"{x.label} has only one row here. Give it a range of periods or a list of companies")
     if isinstance(by, Value):
         by = by.name
+    if by == x.name and by not in x.rows:
+        by = ""  # as in "the largest, by market cap"
     rows, grain = x.rows, ""
     if isinstance(by, str) and by not in rows.columns.difference([*KEYS, "value"]):
         # A user's column may be written as its header is, and has a capital where it is called like a key.

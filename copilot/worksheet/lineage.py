@@ -20,7 +20,7 @@ MOST_RANGES = 60
 Positions = np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cells:
     """A column of a stored table. A row's `at` is its number there."""
 
@@ -28,21 +28,21 @@ class Cells:
     column: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stated:
     """Sources that are known as they stand, such as a constant or passages. `at` is a place in the list."""
 
     sources: Sequence[Source]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Input:
     rows: pd.DataFrame
     used: Callable[[Positions], Positions]  # from rows of the step's result to those of this input
     label: str = ""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Step:
     """One calculation. `at` is a row of its result."""
 

@@ -133,10 +133,6 @@ def _forms(number: str) -> set[str]:
     return forms
 
 
-def is_given(number: float, question: str) -> bool:
-    return bool(_forms(f"{abs(number):.12f}".rstrip("0").rstrip(".")) & {digits(each) for each in numbers_in(question)})
-
-
 def _with_definitions(sheet: Sheet) -> Iterator[str]:
     for line in sheet.lines:
         yield ast.unparse(line.formula)

@@ -1,5 +1,6 @@
 """The language as the planner and the user are told it, made from the registry."""
 
+from collections.abc import Iterable
 from itertools import groupby
 
 from copilot.market.measures import measures
@@ -13,8 +14,7 @@ compared ::= "not "? sum ((" < " | " > " | " <= " | " >= " | " == " | " != ") su
 sum ::= term (" "? ("+" | "-" | "*" | "/" | "**") " "? term){0,6}
 term ::= "-"? atom ("[" either "]" | "." name)?
 atom ::= number | text | name | "True" | call | "(" either ")" | "[" either (", " either){0,20} "]"
-call ::= measure "(" either (", " when)? (", " option){0,2} ")" | function "(" (argument (", " argument){0,11})? ")"
-argument ::= (name "=")? either
+call ::= measure "(" either (", " when)? (", " option){0,2} ")" | %(calls)s
 option ::= ("when" | "before" | "after") "=" when | ("firm" | "form" | "provider") "=" text
 when ::= "\"" period "\"" | "[" when (", " when){0,11} "]" | name | call
 period ::= (point (".." point?)? | ".." point | "last " [0-9]{1,3} " " length "s"?) " ttm"? | "ttm" | "ytd" | "all"
@@ -24,16 +24,31 @@ number ::= [0-9]{1,15} ("." [0-9]{1,8})? ("e" [0-9]{1,2})?
 text ::= "\"" [^"\\\n]{0,200} "\""
 name ::= [a-z] [a-z0-9_]{0,30}
 measure ::= %(measures)s
-function ::= %(functions)s
 """
 
 
 def grammar(lines: int) -> str:
-    names: dict[str, list[str]] = {"measures": [], "functions": []}
+    """A function admits only its own keywords. Those with the same keywords share a rule."""
+    dated: list[str] = []
+    by_keywords: dict[str, list[str]] = {}
     for each in functions().values():
-        dated = each.group == MEASURES and list(each.signature.parameters)[1] == "when"
-        names["measures" if dated else "functions"] += [f'"{each.name}"'] * (each.name != "pin")
-    return GRAMMAR % ({"lines": lines - 1} | {kind: " | ".join(found) for kind, found in names.items()})
+        parameters = each.signature.parameters.values()
+        if each.group == MEASURES and list(each.signature.parameters)[1] == "when":
+            dated.append(each.name)
+        elif each.name != "pin":
+            named = _any_of(p.name for p in parameters if p.kind != p.VAR_POSITIONAL)
+            free = any(p.kind == p.VAR_KEYWORD for p in parameters)
+            by_keywords.setdefault("name" if free else named, []).append(each.name)
+    rules = []
+    for n, (keywords, names) in enumerate(by_keywords.items()):
+        rules.append(f'call{n} ::= ({_any_of(names)}) "(" (given{n} (", " given{n}){{0,11}})? ")"')
+        rules.append(f'given{n} ::= (({keywords}) "=")? either' if keywords else f"given{n} ::= either")
+    calls = " | ".join(f"call{n}" for n in range(len(by_keywords)))
+    return GRAMMAR % {"lines": lines - 1, "measures": _any_of(dated), "calls": calls} + "\n".join(rules) + "\n"
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return " | ".join(f'"{word}"' for word in words)
 
 
 def entry(function: Function) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -161,6 +161,7 @@ def input_of(value: Value, positions: np.ndarray) -> Input:
     return Input(value.rows, lambda places: positions[places], value.label)
 
 
+@lru_cache(maxsize=512, typed=True)  # a goal seek meets the same few numbers at every try
 def constant(given: float | str, name: str = "") -> Value:
     if isinstance(given, str):
         return Value(frame([given], Stated([Given(quote=given, value=0)])), f"“{given}”", "text", "text", constant=True)

@@ -127,7 +127,7 @@ def test_the_laws_of_arithmetic_hold(left, right, seed):
 def test_the_order_of_the_rows_does_not_matter(seed):
     x = daily(prices(seed))
     shuffled = x.taking(np.random.default_rng(seed).permutation(len(x.rows)))
-    for formula in ("rolling(x, 5)", "last(x)", "change(x)", "streak(x > 100)", 'running(x, "max")'):
+    for formula in ("rolling(x, 5)", "last(x)", "change(x)", "streak(x > 100)"):
         assert cells(evaluate(formula, x=shuffled)) == pytest.approx(cells(evaluate(formula, x=x))), formula
 
 

@@ -16,7 +16,8 @@ def test_the_manuals_page_is_the_registrys():
 
 
 def test_every_function_is_documented_and_in_the_grammar():
-    admitted = re.findall(r'"(\w+)"', manual.grammar(8).partition("measure ::=")[2])
+    rules = re.findall(r"(?m)^(?:measure ::= (.*)|call\d+ ::= \((.*?)\))", manual.grammar(8))
+    admitted = re.findall(r'"(\w+)"', " ".join(map("".join, rules)))
     assert set(admitted) == functions().keys() - {"pin"}
     assert [name for name, function in functions().items() if not function.doc] == []
 

@@ -146,7 +146,8 @@ def count(x: Value, by: Any = "") -> Value:
 def streak(condition: Value) -> Value:
     """The longest run of periods in a row in which the condition holds."""
     require_condition(condition)
-    groups = grouped(condition.spread)
+    condition = condition.spread
+    groups = grouped(condition.taking(condition.rows.sort_values(condition.keys, kind="stable").index))
     rows, holds = groups.value.rows, pd.Series(groups.value.numbers > 0)
     breaks = (~holds | (pd.Series(groups.codes).diff() != 0)).cumsum()
     lengths = holds.groupby(breaks).cumsum()
