@@ -1,5 +1,10 @@
-"""Working out a source's value. Answers and `runs verify` use this same code."""
+"""One step of a figure's lineage, in plain Python.
 
+An export checks with this that a step's formula says all that was done, and a notebook carries these functions. Runs of
+format 1 have no worksheet, so their figures are worked out step by step.
+"""
+
+import ast
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +14,7 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
-from simpleeval import EvalWithCompoundTypes, InvalidExpression, SimpleEval
+from simpleeval import DEFAULT_OPERATORS, EvalWithCompoundTypes, InvalidExpression, SimpleEval
 
 from copilot.errors import CopilotError
 from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
@@ -45,14 +50,36 @@ def return_correlation(first: Sequence[float], second: Sequence[float]) -> float
     return statistics.correlation(one, other)
 
 
+def slope(y: Sequence[float], x: Sequence[float]) -> float:
+    return statistics.linear_regression(x, y).slope
+
+
+def only_if(value: float, holds: float) -> float:
+    """No number, where the worksheet would refuse or would take other rows."""
+    return value if holds else math.nan
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "min": min,
     "max": max,
     "len": len,
+    "all": all,
+    "round": round,
+    "floor": math.floor,
+    "sqrt": math.sqrt,
+    "log": math.log,
+    "exp": math.exp,
     "sum": math.fsum,
+    "product": math.prod,
     "mean": statistics.fmean,
     "median": statistics.median,
+    "std": statistics.stdev,
+    "correlation": statistics.correlation,
+    "covariance": statistics.covariance,
+    "slope": slope,
+    "only_if": only_if,
+    # Only in runs of format 1.
     "count_above": count_above,
     "count_below": count_below,
     "return_correlation": return_correlation,
@@ -60,12 +87,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max_drawdown": max_drawdown,
 }
 
+_OPERATORS = DEFAULT_OPERATORS | {ast.Pow: math.pow}  # the default refuses a base in the millions
 _parse = lru_cache(maxsize=512)(SimpleEval.parse)
 
 
 def calculate(formula: str, values: Mapping[str, Any]) -> float:
     try:
-        result = EvalWithCompoundTypes(functions=dict(FUNCTIONS), names=dict(values)).eval(formula, _parse(formula))
+        result = EvalWithCompoundTypes(_OPERATORS, dict(FUNCTIONS), dict(values)).eval(formula, _parse(formula))
         if isinstance(result, complex) or not math.isfinite(result):
             raise ValueError("not a real number")
     except (ArithmeticError, InvalidExpression, SyntaxError, TypeError, ValueError) as error:

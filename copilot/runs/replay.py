@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date
@@ -21,6 +21,7 @@ from copilot.worksheet.faults import Fault, Missing, UnknownName
 from copilot.worksheet.feed import Need, Pin
 from copilot.worksheet.functions.time import growth
 from copilot.worksheet.lint import checked, pins_of
+from copilot.worksheet.parse import Sheet
 from copilot.worksheet.values import Display, Value
 from tools_index.spec import ToolError
 
@@ -29,6 +30,8 @@ Row = tuple[Value, int]
 
 class StoredFeed:
     """Gives what the run was given, failures included, so that a worksheet takes the same way to its data."""
+
+    cross_check = False
 
     def __init__(self, saved: SavedRun) -> None:
         as_of = saved.started.options.get("as_of")
@@ -66,7 +69,7 @@ class StoredFeed:
 class Replay:
     """Raises Fault where the text is no worksheet. `kind` is for those who want to watch the work."""
 
-    def __init__(self, saved: SavedRun, worksheet: str, kind: type[Work] = Work) -> None:
+    def __init__(self, saved: SavedRun, worksheet: str, kind: Callable[[Sheet, list[Pin]], Work] = Work) -> None:
         self.sheet = checked(worksheet)
         self.work = kind(self.sheet, list(pins_of(self.sheet)))
         self.failures: dict[int, str] = {}  # by line
@@ -80,6 +83,7 @@ class Replay:
             try:
                 await self.work.line(line, feed)
             except CopilotError as error:
+                self.work.results[line.number] = Missing(str(error))
                 earlier = (self.failures[number] for number in line.uses.values() if number in self.failures)
                 self.failures[line.number] = str(error) or next(earlier, "")
 

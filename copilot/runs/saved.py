@@ -93,6 +93,12 @@ def replaced(figure: Figure) -> str | None:
     return getattr(figure, "replaced", None)
 
 
+def doubt_about(figure: Figure) -> str:
+    """That check sometimes put a wrong figure in the place of a right one."""
+    draft = replaced(figure)
+    return f"{figure.text} was put in the place of the writer's {draft}, and may be the wrong figure." if draft else ""
+
+
 @cache
 def _event_type() -> TypeAdapter[Event]:
     return TypeAdapter(Event)

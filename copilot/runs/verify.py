@@ -22,7 +22,7 @@ from copilot.evidence.sources import Cell, Given, Passage, Series, Source, leave
 from copilot.runs.database import file_digest
 from copilot.runs.formulas import NoValue, evaluate
 from copilot.runs.replay import Replay
-from copilot.runs.saved import SavedRun, replaced
+from copilot.runs.saved import SavedRun, doubt_about
 
 AMOUNTS = ("money", "percent", "points")  # a plain number may be part of a name, or a constant of a formula
 
@@ -68,8 +68,8 @@ def _answer_problems(saved: SavedRun, answer: Answer) -> Iterator[str]:
     values = _Values(saved, answer)
     written = {(figure.start, figure.end): figure for figure in read_figures(answer.answer)}
     for figure in answer.figures:
-        if draft := replaced(figure):
-            yield f"{figure.text} was put in the place of the writer's {draft}, and may be the wrong figure. Ask anew."
+        if doubt := doubt_about(figure):
+            yield f"{doubt} Ask anew."
         if not figure.text or answer.answer[figure.start : figure.end] != figure.text:
             yield f"{figure.text} no longer stands at its place in the answer."
         elif figure.traced and not figure.source:

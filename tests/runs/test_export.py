@@ -10,8 +10,9 @@ from markdown_it import MarkdownIt
 from copilot.answer import Citation, Review, TreeNode
 from copilot.errors import CopilotError, UsageError
 from copilot.evidence.formatting import statement
+from copilot.evidence.sources import Query
 from copilot.plan import Chart
-from copilot.runs.export import answer_html, explain, export, html_fragment, html_page, markdown, workbook
+from copilot.runs.export import answer_html, explain, export, html_fragment, html_page, markdown, sheets, workings
 from copilot.runs.store import Store
 from tests.support.saved_runs import NOW, PNG, QUOTE, answer_of, finding, save, started, table, whole_run
 
@@ -69,7 +70,7 @@ def test_a_figure_is_explained_by_its_cell_formula_series_query_or_passage(saved
         ("before", "10,000,000,000"),
     ]
     (closes,) = explain(saved.answer.figures[2], saved.tables).origin.inputs
-    assert closes.value == "28 values"
+    assert closes.value == "28 rows"
     assert [row.number for row in closes.excerpts[0].rows if row.marked] == [2, 3, 28, 29]
     assert explained(saved, "$114.0 billion").origin.sql.startswith("SELECT")
     passage = explained(saved, "62%").origin
@@ -126,33 +127,37 @@ def test_only_pictures_in_the_runs_folder_are_inlined(saved, home):
 
 def test_a_workbook_has_a_sheet_for_each_table_and_says_where_each_figure_stands(saved, tmp_path):
     export(saved, "xlsx", tmp_path / "a.xlsx")
-    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert book.sheetnames[:4] == ["Answer", "Figures", "Sources", "t1 fundamental.income"]
-    assert len(book.sheetnames) == 8
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx", data_only=True)
+    assert book.sheetnames[:5] == ["Answer", "Figures", "Workings", "Sources", "t1 fundamental.income"]
+    assert len(book.sheetnames) == 9
     row = next(row for row in book["Figures"].values if row[0] == "$7.25")
     sheet, place = row[4].split("!")
     assert book[sheet.strip("'")][place].value == row[2] == 7.25
 
 
-def test_no_spreadsheet_cell_becomes_a_formula_and_odd_values_survive(home, tmp_path):
-    texts = ["=1+1", "+1", "-1", "@SUM(A1)", "#N/A", '=HYPERLINK("x")']
+def test_no_text_becomes_a_formula_and_odd_values_survive(home, tmp_path):
+    texts = ["=1+1", "+1", "-1", "@SUM(A1)", "#N/A", '=HYPERLINK("x")', "{=1}", "https://example.invalid/"]
     odd = {"at": datetime(2025, 1, 2, 3, tzinfo=UTC), "old": date(1871, 1, 1), "id": 2**60, "nan": float("nan")}
-    rows = [{"=name": text, "long": "\x00x" * 40_000, "list": [1]} | odd for text in texts]
-    saved = save(home, answer_of("=A1", [], started(question="=B1"), gaps=["=C1"]), {"t1": table("t1", rows)})
+    tables = {"t1": table("t1", [{"=name": text, "long": "\x00x" * 40_000, "list": [1]} | odd for text in texts])}
+    counted = Query(sql="SELECT count(*) AS n FROM (SELECT * FROM t1)", tables=["t1"], row=0, column="n")
+    found = finding(tables, counted, "rows", "ratio", value=8.0)
+    saved = save(home, answer_of(f"=A1 {statement(found)}", [found], started(question="=B1"), gaps=["=C1"]), tables)
     export(saved, "xlsx", tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
-    assert not [cell for sheet in book for row in sheet for cell in row if cell.data_type in "fe"]
+    assert not [cell for sheet in book for row in sheet for cell in row if cell.data_type in "fe" or cell.hyperlink]
     _, *values = book.worksheets[-1].values
-    assert [row[0] for row in values] == texts
-    assert values[0][1].endswith(workbook.CUT)
-    assert values[0][2:] == ("[1]", datetime(2025, 1, 2, 3), "1871-01-01", str(2**60), None)
+    assert [row[1] for row in values] == texts
+    assert values[0][2].endswith(sheets.CUT)
+    assert values[0][3:] == ("[1]", datetime(2025, 1, 2, 3), "1871-01-01", str(2**60), None)
 
 
-def test_a_table_too_long_for_one_sheet_goes_on_in_the_next(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_ROWS", 20)
+def test_a_step_over_more_cells_than_an_export_takes_is_a_marked_value(saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(workings, "MOST_NODES", 20)
     export(saved, "xlsx", tmp_path / "a.xlsx")
-    sheets = [sheet for sheet in openpyxl.load_workbook(tmp_path / "a.xlsx") if sheet.title.startswith("t2")]
-    assert [row[1] for sheet in sheets for row in list(sheet.values)[1:]] == saved.tables["t2"].values("close")
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    row = next(row for row in book["Figures"].values if "average close" in str(row[3]))
+    assert (row[2], row[5]) == (pytest.approx(saved.answer.findings[4].value), "A value: Excel cannot work it out.")
+    assert not [name for name in book.sheetnames if name.startswith("t2")]
 
 
 def test_json_holds_the_answer_and_the_rows_that_its_figures_name(saved, tmp_path):
@@ -160,7 +165,7 @@ def test_json_holds_the_answer_and_the_rows_that_its_figures_name(saved, tmp_pat
     document = json.loads((tmp_path / "a.json").read_text())
     source = document["figures"][0]["source"]
     assert document["tables"][source["table"]]["rows"][source["row"]][source["column"]] == 12.5e9
-    assert (document["format"], document["answer"]) == (1, saved.answer.answer)
+    assert (document["format"], document["answer"]) == (2, saved.answer.answer)
 
 
 def test_the_research_tree_answers_cypher_queries(saved, tmp_path):

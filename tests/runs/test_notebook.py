@@ -3,6 +3,7 @@ import json
 import shutil
 import sys
 from datetime import date
+from pathlib import Path
 from types import SimpleNamespace
 
 import nbformat
@@ -10,11 +11,10 @@ import pytest
 from nbclient import NotebookClient
 from pydantic import BaseModel
 
-from copilot.errors import CopilotError
-from copilot.evidence.formatting import statement
-from copilot.runs.formulas import FUNCTIONS
+from copilot.check.shown import Shown
 from copilot.evidence.sources import Formula, Query
 from copilot.runs.export import export
+from copilot.runs.formulas import FUNCTIONS
 from tests.support.saved_runs import INCOME, PRICES, QUOTES, TARGETS, answer_of, finding, save, table, whole_run
 
 
@@ -47,7 +47,7 @@ def run(tmp_path, monkeypatch):
         monkeypatch.setitem(sys.modules, "openbb", SimpleNamespace(obb=Vendor(rows, names["calls"])) if rows else None)
         cells = json.loads((tmp_path / "a.ipynb").read_text())["cells"]
         names["code"] = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-        exec(names["code"].replace("OFFLINE = False", f"OFFLINE = {not rows}"), names)
+        exec(names["code"].replace("OFFLINE = True\n", "OFFLINE = False\n" if rows else "OFFLINE = True\n"), names)
         names["here"] = [result["here"] for result in names["RESULTS"].values()]
         return SimpleNamespace(**names)
 
@@ -56,7 +56,8 @@ def run(tmp_path, monkeypatch):
 
 def saved_with(home, tables, *sources):
     found = [finding(tables, source, f"item_{chr(97 + n)}", "ratio") for n, source in enumerate(sources)]
-    return save(home, answer_of("\n\n".join(map(statement, found)), found), tables)
+    prose = Shown(found).in_own_words()
+    return save(home, answer_of("", found, answer=prose.text, figures=prose.figures), tables)
 
 
 def values(saved):
@@ -67,7 +68,7 @@ def test_in_a_real_kernel_every_calculation_agrees_with_the_answer(home, tmp_pat
     export(whole_run(home), "ipynb", tmp_path / "a.ipynb")
     notebook = nbformat.read(tmp_path / "a.ipynb", as_version=4)
     nbformat.validate(notebook)
-    notebook.cells[2].source = notebook.cells[2].source.replace("OFFLINE = False", "OFFLINE = True")
+    shutil.rmtree(home / "runs")
     NotebookClient(notebook, force_raise_errors=True).execute()
     assert notebook.cells[-1].outputs[0].text == "10 of 10 calculations agree\n"
     assert "(attachment:chart-1.png)" in notebook.cells[0].source
@@ -119,13 +120,18 @@ def test_every_function_and_rows_without_keys_or_order_are_reproduced(home, run)
     ties = [{"date": date(2025, 1, 1 + n // 2), "x": x} for n, x in enumerate([3.0, None, 5.0, 4.0, 9.0])]
     tables = {"t1": table("t1", ties, date_column="date"), "t2": table("t2", PRICES[::-1], date_column="date")}
     series = [tables["t1"].series("x", 4, 0), tables["t2"].series("close", 20, 3)]
-    second = {"count_above": ", 4", "count_below": ", 4", "return_correlation": ", x"}
-    calls = [f"{name}(x{second.get(name, '')})" for name in FUNCTIONS if name != "abs"]
+    calls = [f"{name}(x)" for name in ("min", "max", "len", "sum", "product", "mean", "median", "std", "volatility")]
+    calls += [f"{name}(x, x)" for name in ("correlation", "covariance", "slope", "return_correlation")]
+    calls += [f"{name}(max(x))" for name in ("round", "floor", "sqrt", "log")]
+    calls += ["count_above(x, 4)", "count_below(x, 4)", "max_drawdown(x)", "exp(all(x))", "only_if(len(x), 1)"]
+    assert {call.partition("(")[0] for call in calls} | {"abs", "all"} == set(FUNCTIONS)
     formulas = [Formula(formula=call, inputs={"x": x}) for call in calls for x in series]
     nested = Formula(formula="abs(x - t1)", inputs={"x": formulas[0], "t1": formulas[1]})
     grouped = Query(sql="SELECT date, sum(x) AS x FROM t1 GROUP BY date", tables=["t1"], row=1, column="x")
     saved = saved_with(home, tables, *formulas, nested, grouped, tables["t1"].cell(3, "x"))
-    assert run(saved).here == values(saved)
+    ran = run(saved)
+    assert ran.here == values(saved)
+    assert "as the run gave it" not in ran.code
 
 
 def test_analytics_are_called_on_the_table_that_they_were_given(home, run):
@@ -150,8 +156,33 @@ def test_text_stays_text_in_the_code(home, run):
     assert not hasattr(ran, "planted")
 
 
-def test_a_formula_that_is_more_than_arithmetic_never_becomes_code(home, tmp_path):
+def test_a_formula_that_is_more_than_arithmetic_never_becomes_code(home, run):
     saved = whole_run(home)
-    saved.answer.figures[1].source.formula = saved.answer.figures[1].finding.source.formula = "open('planted', 'w')"
-    with pytest.raises(CopilotError, match="not plain arithmetic"):
-        export(saved, "ipynb", tmp_path / "a.ipynb")
+    saved.answer.figures[1].source.formula = "open('planted', 'w')"
+    ran = run(saved)
+    assert "# as the run gave it: open('planted', 'w')" in ran.code
+    assert not Path("planted").exists()
+
+
+@pytest.mark.parametrize(
+    "worksheet",
+    [
+        'fundamentals("NMBW", "last 2 years")',
+        'volatility("ZPHM", "2024")\nmax_drawdown("ZPHM", "2024")\nlast(rolling(close("ZPHM", "2024-03"), 20), 3)',
+        'r = daily_return("ZPHM", "2024")\ncount(r[r < -0.03])\ncorrelation(r, daily_return("KSTW", "2024"))',
+        'dcf(free_cash_flow("NMBW", "2024"), growth=0.06, years=5, terminal=0.02, discount=0.09)',
+    ],
+)
+def test_a_worksheets_notebook_calculates_its_figures_with_no_vendor(calc, run, worksheet):
+    saved = calc(worksheet)
+    ran = run(saved)
+    stated = {f.source.model_dump_json(): f.finding.value for f in saved.answer.figures if f.finding}
+    assert ran.here == pytest.approx(list(stated.values()))
+    assert "as the run gave it" not in ran.code
+
+
+def test_an_assumption_that_is_changed_in_the_notebook_gives_what_set_gives(calc, run):
+    worksheet = 'discount = 0.09\ndcf(free_cash_flow("NMBW", "2024"), 0.06, 5, 0.02, discount)'
+    names = {}
+    exec(run(calc(worksheet)).code.replace("\ndiscount = 0.09", "\ndiscount = 0.11"), names)
+    assert names["RESULTS"][1]["here"] == pytest.approx(calc(worksheet, discount=0.11).answer.findings[-1].value)

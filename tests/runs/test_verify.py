@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 
@@ -7,8 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot.evidence.formatting import statement
-from copilot.runs.database import digest
+from copilot.check.shown import Shown
+from copilot.evidence.findings import Figure
+from copilot.evidence.sources import table_ids
+from copilot.runs.database import digest, file_digest
+from copilot.runs.saved import read_run
 from copilot.runs.store import SavedRun, Store
 from copilot.runs.verify import verify
 from tests.support.saved_runs import INCOME, answer_of, finding, save, started, table, whole_run
@@ -77,10 +81,13 @@ def test_a_date_must_be_that_of_its_finding(home):
     assert verify(saved).problems == ["2025-03-04 does not agree with its source, which gives 55."]
 
 
-def test_a_scale_may_stand_in_a_tables_header(home):
+def test_in_format_1_a_scale_may_stand_in_a_tables_header(home):
     tables = {"t1": table("t1", INCOME)}
     revenue = finding(tables, tables["t1"].cell(0, "revenue"), "revenue", "money")
-    answer = answer_of("| Company | Revenue ($ billions) |\n| --- | --- |\n| Acme | 12.5 |", [revenue])
+    answer = answer_of("", [revenue])
+    answer.answer = "| Company | Revenue ($ billions) |\n| --- | --- |\n| Acme | 12.5 |"
+    at = answer.answer.index("12.5")
+    answer.figures = [Figure(text="12.5", traced=True, source=revenue.source, start=at, end=at + 4, finding=revenue)]
     result = verify(save(home, answer, tables))
     assert (result.ok, result.checked) == (True, 1)
 
@@ -94,7 +101,9 @@ def test_an_unfinished_run_does_not_verify(home):
 @given(
     size=st.floats(1e-4, 1e14),
     sign=st.sampled_from([1, -1]),
-    unit=st.sampled_from(["money", "price", "fraction", "percent", "points", "ratio", "count", "raw"]),
+    unit=st.sampled_from(
+        ["money", "price", "fraction", "percent", "points", "ratio", "count", "raw", "quotient", "basis_points"]
+    ),
     currency=st.sampled_from(["USD", "JPY", "GBp", "CHF", None]),
     change=st.booleans(),
 )
@@ -102,5 +111,58 @@ def test_whatever_code_writes_verifies(size, sign, unit, currency, change):
     tables = {"t1": table("t1", [{"x": size * sign}])}
     currency = currency if unit in ("money", "price") else None
     found = finding(tables, tables["t1"].cell(0, "x"), "backlog", unit, currency=currency, change=change)
-    saved = SavedRun(started(), [], tables, answer_of(statement(found), [found]), Store("nowhere").folder)
+    prose = Shown([found]).in_own_words()
+    answer = answer_of("", [found], answer=prose.text, figures=prose.figures)
+    saved = SavedRun(started(), [], tables, answer, Store("nowhere").folder)
     assert verify(saved).problems == ["Table t1 cannot be read: No such file or directory."]
+
+
+MARGIN = 'cut = 0.25\nmean(net_income("NMBW", "2023..2024")) * (1 - cut)'
+
+
+@pytest.mark.parametrize(
+    "worksheet",
+    [
+        'fundamentals("NMBW", "last 2 years")',
+        'last(price_target(who(max(market_cap(peers("ZPHM"))))))',
+        'r = daily_return("ZPHM", "2024")\ncount(r[r < -0.03])\nweekday(min(r))\nrevenue("NOPE")',
+    ],
+)
+def test_a_worksheets_figures_are_worked_out_again_from_the_stored_tables(calc, worksheet):
+    result = verify(calc(worksheet))
+    assert result.problems == []
+    assert result.checked >= 2
+
+
+def test_a_changed_cell_fails_the_worksheets_figure_even_with_a_fresh_hash(calc):
+    saved = calc(MARGIN)
+    (name,) = table_ids(saved.answer.findings[0].source)
+    rows, path = saved.tables[name].rows.to_pylist(), saved.folder / f"{name}.parquet"
+    pq.write_table(pa.Table.from_pylist([row | {"net_income": 4e9} for row in rows]), path)
+    saved = read_run(saved.folder)
+    saved.hashes[name] = file_digest(path)
+    (problem,) = verify(saved).problems
+    assert problem.endswith("but its source now gives 3,000,000,000.")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("cut = 0.25", "cut = 0.35", "but its source now gives"),
+        ("2023..2024", "2022..2023", "no line of the worksheet gives it"),
+        ('"column":"net_income"', '"column":"revenue"', "reads other cells"),
+        ('"symbol":"NMBW"', '"symbol":"ZPHM"', "no line of the worksheet gives it"),
+        ("mean(", "meant(", "there is no function meant"),
+        (" billion", " million", "does not agree"),
+    ],
+)
+def test_a_changed_worksheet_source_or_figure_fails_even_with_a_fresh_hash(calc, old, new, problem):
+    assert problem in verify(edited(calc(MARGIN), old, new, rehash=True)).problems[0]
+
+
+def test_a_figure_that_was_changed_together_with_its_finding_fails(calc):
+    saved = calc(MARGIN)
+    figure = next(figure for figure in saved.answer.figures if figure.finding)
+    saved = edited(saved, json.dumps(figure.finding.value), "22220000000.0", rehash=True)
+    saved = edited(saved, figure.text, "$22.22 billion", rehash=True)
+    assert "rests on the value 22220000000.0, but" in verify(saved).problems[0]

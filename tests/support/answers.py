@@ -14,29 +14,5 @@ def stated(answer):
     return [figure.finding.value for figure in answer.figures if figure.finding]
 
 
-def plan(*steps, companies=()):
-    """A planner's reply. A step is a question, or a question and the ids that it depends on."""
-    steps = [(step, []) if isinstance(step, str) else step for step in steps]
-    return {
-        "companies": [{"name": name, "ticker": ticker} for name, ticker in companies],
-        "subtasks": [
-            {"id": number, "question": question, "depends_on": depends_on, "keywords": []}
-            for number, (question, depends_on) in enumerate(steps, 1)
-        ],
-    }
-
-
-def turn(*actions, done=True):
-    return {"actions": list(actions), "done": done}
-
-
-def call(tool, **arguments):
-    return {"action": "call", "tool": tool, "arguments": arguments}
-
-
-def read(table, *columns, rows="latest", **more):
-    return {"action": "read", "table": table, "columns": list(columns), "rows": rows, **more}
-
-
 def prompts(model, role=None):
     return ["\n".join(text for _, text in r.messages) for r in model.requests if role in (None, r.role)]

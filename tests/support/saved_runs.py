@@ -1,4 +1,4 @@
-"""A run made by hand, with a figure of every kind of source."""
+"""A run made by hand, with a figure of every kind of source and no worksheet."""
 
 import base64
 from datetime import UTC, date, datetime, timedelta
@@ -7,14 +7,15 @@ import pyarrow as pa
 
 from copilot import events
 from copilot.answer import Answer, Citation, Review, SubtaskReport, TreeNode
-from copilot.evidence.check import check
+from copilot.check.draft import check
+from copilot.check.shown import Shown
 from copilot.evidence.findings import Entity, Finding, Period
 from copilot.evidence.formatting import statement
-from copilot.runs.formulas import evaluate
 from copilot.evidence.sources import Formula, Given, Passage, Query
 from copilot.evidence.tables import Table, TableInfo
 from copilot.models import Usage
 from copilot.plan import Chart
+from copilot.runs.formulas import evaluate
 from copilot.runs.store import Store
 
 NOW = datetime(2025, 3, 10, 9, 30, tzinfo=UTC)
@@ -52,13 +53,15 @@ def table(name, rows, tool="equity.price.quote", provider="yfinance", date_colum
 
 def finding(tables, source, measure, unit, label=None, entity=ACME, **more):
     currency = "USD" if unit in ("money", "price") else None
-    said = {"label": label or measure.replace("_", " "), "value": evaluate(source, tables), "currency": currency}
+    said = {"label": label or measure.replace("_", " "), "currency": currency}
+    if "value" not in more:
+        said["value"] = evaluate(source, tables)
     return Finding(entity=entity, measure=measure, unit=unit, source=source, **said | more)
 
 
 def answer_of(text, findings, start=None, **more):
     start = start or started()
-    checked = check(text, findings, question=start.question)
+    checked = check(text, Shown(findings, start.question)).prose
     fields = {"status": "answered", "usage": Usage(), "answer": checked.text, "figures": checked.figures} | more
     return Answer(run_id=start.run_id, question=start.question, findings=findings, **fields)
 
@@ -100,7 +103,7 @@ def whole_run(home, extra=""):
         finding(tables, Formula(formula="mean(close)", inputs=closes), "close", "price", "average close"),
         finding(tables, quotes.cell(1, "last_price"), "price", "price", entity=Entity(symbol="BOLT", name="Bolt")),
         finding(tables, worth, "holding", "money"),
-        finding(tables, total, "total", "money", "combined value", entity=Entity()),
+        finding(tables, total, "total", "money", "combined value", entity=Entity(), value=1.14e11),
         finding(tables, targets.cell(1, "price_target"), "price_target", "price", **dated),
         finding(tables, passage, "risk", "text"),
     ]

@@ -13,6 +13,7 @@ from copilot.evidence.findings import Figure
 from copilot.evidence.formatting import statement
 from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
 from copilot.evidence.tables import Table
+from copilot.runs.export.private import OWN_MATERIAL
 from copilot.runs.export.prose import WEB_LINK
 from copilot.runs.formulas import NoValue, evaluate
 from copilot.runs.saved import replaced
@@ -64,14 +65,15 @@ class Explanation(BaseModel):
     problem: str | None = None  # why a traced figure's origin cannot be shown
 
 
-def explain(figure: Figure, tables: Mapping[str, Table]) -> Explanation:
+def explain(figure: Figure, tables: Mapping[str, Table], *, bare: bool = False) -> Explanation:
+    """`bare` is for a page that leaves this machine: it shows no row beside those that the figure rests on."""
     found = Explanation(text=figure.text, traced=figure.traced, statement="", replaced=replaced(figure))
     if not figure.traced or not figure.source:
         found.statement = "No data that this run fetched supports this figure. Don't rely on it."
         return found
     found.statement = statement(figure.finding) if figure.finding else ""
     try:
-        found.origin = _origin(figure.source, tables, figure.finding.value if figure.finding else None)
+        found.origin = _origin(figure.source, tables, bare, figure.finding.value if figure.finding else None)
     except (CopilotError, LookupError) as error:
         found.problem = f"Its source cannot be shown: {error}"
     return found
@@ -95,30 +97,32 @@ def where(source: Source) -> str:
             return source.formula
 
 
-def _origin(source: Source, tables: Mapping[str, Table], stated: Any = None) -> Origin:
-    value = _value(source, tables, stated)
+def _origin(source: Source, tables: Mapping[str, Table], bare: bool, stated: Any = None) -> Origin:
+    value, beside = _value(source, tables, stated), 0 if bare else ROWS_AROUND
     origin = Origin(kind=source.kind, value=_shown(value), description=where(source))
     match source:
         case Formula():
             origin.formula, origin.label = source.formula, source.label
             origin.inputs = [
-                _origin(part, tables).model_copy(update={"name": name}) for name, part in source.inputs.items()
+                _origin(part, tables, bare).model_copy(update={"name": name}) for name, part in source.inputs.items()
             ]
         case Cell():
-            around = range(source.row - ROWS_AROUND, source.row + ROWS_AROUND + 1)
+            around = range(source.row - beside, source.row + beside + 1)
             origin.excerpts = [_excerpt(tables[source.table], around, [source.column], [source.row])]
         case Series():
             low, high = sorted((source.first_row, source.last_row))
-            ends = [*range(low - 1, low + 2), *range(high - 1, high + 2)]
+            ends = [low, high] if bare else [*range(low - 1, low + 2), *range(high - 1, high + 2)]
             origin.value = f"{high - low + 1:,} rows"
             origin.excerpts = [_excerpt(tables[source.table], ends, [source.column], range(low, high + 1))]
         case Query():
             origin.sql = source.sql
-            for table in (tables[name] for name in source.tables):
+            for table in (tables[name] for name in source.tables if name in tables and not bare):
                 named = [name for name in table.columns if re.search(rf"\b{re.escape(name)}\b", source.sql, re.I)]
                 origin.excerpts.append(_excerpt(table, range(2 * ROWS_AROUND + 1), named, []))
         case Passage():
             before, _, after = str(tables[source.table].value(source.row, source.column)).partition(source.quote)
+            if bare and source.tool in OWN_MATERIAL:
+                before = after = ""
             origin.value, origin.quote = "", source.quote
             origin.before = "…" * (len(before) > CONTEXT_CHARACTERS) + before[-CONTEXT_CHARACTERS:]
             origin.after = after[:CONTEXT_CHARACTERS] + "…" * (len(after) > CONTEXT_CHARACTERS)
@@ -140,10 +144,14 @@ def _value(source: Source, tables: Mapping[str, Table], stated: Any) -> Any:
     return stated
 
 
+def naming_columns(table: Table) -> list[str]:
+    known = [name for name in (table.info.date_column, *NAMING_COLUMNS) if name and name in table.columns]
+    return known[:3] or table.columns[:1]
+
+
 def _excerpt(table: Table, numbers: Iterable[int], wanted: list[str], marked: range | list[int]) -> Excerpt:
     info = table.info
-    naming = [name for name in (info.date_column, *NAMING_COLUMNS) if name in table.columns] or table.columns[:1]
-    columns = list(dict.fromkeys([*naming[:3], *wanted]))[:MAX_COLUMNS]
+    columns = list(dict.fromkeys([*naming_columns(table), *wanted]))[:MAX_COLUMNS]
     symbol = f", {info.arguments['symbol']}" if info.arguments.get("symbol") else ""
     return Excerpt(
         table=info.id,

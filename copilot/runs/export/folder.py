@@ -15,12 +15,12 @@ from copilot.evidence.sources import table_ids
 from copilot.evidence.tables import Table
 from copilot.runs.export.charts import pictures
 from copilot.runs.export.page import html_page
+from copilot.runs.export.private import OWN_MATERIAL, Discreet
 from copilot.runs.export.text import markdown
 from copilot.runs.files import Outputs
 from copilot.settings import Settings
 
 FIXED_NAMES = ("report.md", "report.html", "data/prices.csv")
-OWN_MATERIAL = ("data", "docs")  # stays out of a folder that is made to be sent on
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -54,8 +54,9 @@ def write_folder(
         links = {path: write(path, picture) for path, picture in pictures(answer, run_folder).items()}
         for name, content in _data(answer, tables):
             write(name, content)
-        write("report.md", markdown(answer, links).encode())
-        write("report.html", html_page(answer, tables, run_folder).encode())
+        options = settings.model_dump(mode="json")
+        write("report.md", markdown(Discreet(tables, options).answer(answer), links).encode())
+        write("report.html", html_page(answer, tables, run_folder, options).encode())
     except OSError as error:
         raise CopilotError(
             f"The report cannot be written to {out} ({error.strerror or error}). "
@@ -65,7 +66,7 @@ def write_folder(
 
 
 def _data(answer: Answer, tables: Mapping[str, Table]) -> Iterator[tuple[str, bytes]]:
-    """The period's prices, and whole, every table that the report rests on."""
+    """The period's prices, and whole, every table that the report rests on. The user's own stay out."""
     period = next((f for f in answer.findings if f.measure == "volatility" and f.period.start and f.period.end), None)
     if period:
         table = tables[table_ids(period.source)[0]]

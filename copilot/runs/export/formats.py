@@ -9,13 +9,14 @@ from copilot.answer import Answer
 from copilot.errors import CopilotError, UsageError
 from copilot.runs.export.charts import pictures
 from copilot.runs.export.page import html_page
+from copilot.runs.export.private import HOLDS, Discreet
 from copilot.runs.export.text import titled_markdown
 from copilot.runs.files import Outputs
 from copilot.runs.saved import SavedRun
 from copilot.settings import stored_options
 
 FORMATS = ("md", "html", "ipynb", "xlsx", "json", "ladybug")
-JSON_FORMAT = 1
+JSON_FORMAT = 2
 # These load heavy libraries, so each is imported when its format is asked for.
 _WRITERS = {"ipynb": "notebook", "xlsx": "workbook", "ladybug": "graph"}
 
@@ -42,7 +43,7 @@ def export(saved: SavedRun, format: str, out: Path, *, force: bool = False) -> N
             elif format == "json":
                 draft.write_bytes(_json(saved, saved.answer))
             elif format == "html":
-                draft.write_text(html_page(saved.answer, saved.tables, saved.folder), encoding="utf-8")
+                draft.write_text(html_page(saved.answer, saved.tables, saved.folder, options), encoding="utf-8")
             else:
                 draft.write_text(_markdown(saved, saved.answer, out, outputs), encoding="utf-8")
     except OSError as error:
@@ -50,9 +51,15 @@ def export(saved: SavedRun, format: str, out: Path, *, force: bool = False) -> N
 
 
 def _json(saved: SavedRun, answer: Answer) -> bytes:
-    tables = {name: {**table.info.model_dump(), "rows": table.rows.to_pylist()} for name, table in saved.tables.items()}
-    started = saved.started.model_dump(include={"today", "started_at", "options"})
-    document = {"format": JSON_FORMAT, **answer.model_dump(), **started, "tables": tables}
+    from copilot.runs.export.contents import Contents
+
+    contents, tables = Contents(saved, answer, whole=True), {}
+    for name, held in contents.tables.items():
+        # A row keeps its place, by which sources name it.
+        rows = dict(zip(held.numbers, held.rows.to_pylist(), strict=True))
+        tables[name] = {**held.info.model_dump(), "rows": [rows.get(row) for row in range(held.numbers[-1] + 1)]}
+    started = contents.discreet.plain(saved.started.model_dump(include={"today", "started_at", "options"}))
+    document = {"format": JSON_FORMAT, "holds": HOLDS, **contents.answer.model_dump(), **started, "tables": tables}
     return to_json(document, indent=1, inf_nan_mode="null", bytes_mode="base64") + b"\n"
 
 
@@ -63,4 +70,4 @@ def _markdown(saved: SavedRun, answer: Answer, out: Path, outputs: Outputs) -> s
         with outputs.writing(file := outputs.free(folder / f"{number}.png")) as draft:
             draft.write_bytes(picture)
         links[path] = f"{folder.name}/{file.name}"
-    return titled_markdown(answer, links)
+    return titled_markdown(Discreet(saved.tables, saved.started.options).answer(answer), links)

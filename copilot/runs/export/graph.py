@@ -7,6 +7,7 @@ from copilot.answer import Answer
 from copilot.errors import CopilotError, UsageError
 from copilot.evidence.formatting import statement
 from copilot.runs.export.explanation import where
+from copilot.runs.export.private import Discreet
 from copilot.runs.saved import SavedRun
 
 SCHEMA = (
@@ -32,7 +33,7 @@ def write(saved: SavedRun, answer: Answer, path: Path) -> None:
             for definition in SCHEMA:
                 connection.execute(definition)
             connection.execute("BEGIN TRANSACTION")
-            _fill(connection, answer)
+            _fill(connection, Discreet(saved.tables, saved.started.options).answer(answer))
             connection.execute("COMMIT")
             connection.execute("CHECKPOINT")
     except RuntimeError as error:

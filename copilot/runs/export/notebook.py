@@ -1,28 +1,29 @@
-"""A notebook that works out an answer's figures again from OpenBB calls, with neither a model nor fincopilot."""
+"""A notebook that works out an answer's figures again from the data in it, with neither a model nor fincopilot."""
 
 import base64
 import inspect
+import io
 import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
+
 from copilot.answer import Answer
-from copilot.errors import CopilotError
 from copilot.evidence.findings import Figure
 from copilot.evidence.formatting import statement
-from copilot.evidence.sources import Source, table_ids
-from copilot.evidence.tables import Table, TableInfo
+from copilot.evidence.tables import TableInfo
 from copilot.runs import formulas
-from copilot.runs.export.calculations import Coder, is_name, label, variable
 from copilot.runs.export.charts import pictures
+from copilot.runs.export.contents import Contents, Held, Result, label
 from copilot.runs.export.page import template_text
+from copilot.runs.export.private import HOLDS
+from copilot.runs.export.statements import Coder, comment, is_name, variable
 from copilot.runs.export.text import line, titled_markdown
-from copilot.runs.log import CONTROLS
 from copilot.runs.saved import SavedRun
 
-MAX_EMBEDDED_BYTES = 2**20  # of one table
 # Tables that no OpenBB call gives, by tool and provider; None stands for any.
 NO_PLAIN_CALL = [
     ("data", None, "It is the user's own file."),
@@ -42,9 +43,11 @@ import pandas as pd"""
 INTRODUCTION = """\
 ## Working it out again
 
-The cells below get the data and calculate each traced figure, with no language model. They need `openbb`, `pandas`
-and `pyarrow`, and `duckdb` for SQL. Vendors revise their data and quotes move, so a live figure may differ; with
-`OFFLINE = True` the tables are those that the run stored, and every figure must agree."""
+The cells below calculate each traced figure from the data that is saved in this notebook, with no language model and
+no network. They need `pandas` and `pyarrow`, and `duckdb` for SQL.
+
+To fetch the same rows from the vendors instead, install `openbb` and set `OFFLINE = False`. Vendors revise their data
+and quotes move, so a figure may then differ."""
 
 Cell = dict[str, Any]
 
@@ -56,36 +59,40 @@ def write(saved: SavedRun, answer: Answer, path: Path) -> None:
     path.write_text(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _cells(saved: SavedRun, answer: Answer) -> Iterator[Cell]:
-    figures: dict[str, list[Figure]] = {}
-    for figure in answer.figures:
-        if figure.traced and figure.source:
-            figures.setdefault(figure.source.model_dump_json(), []).append(figure)
-    sources = [figure.source for figure in answer.figures if figure.traced and figure.source]
-    infos = _needed([name for source in sources for name in table_ids(source)], saved.tables)
-    files = {info.id: saved.folder / f"{info.id}.parquet" for info in infos if _why_no_call(info)}
-    embedded = {
-        name: _base64(file.read_bytes()) for name, file in files.items() if file.stat().st_size <= MAX_EMBEDDED_BYTES
-    }
-    prelude = _prelude()
+def _cells(saved: SavedRun, original: Answer) -> Iterator[Cell]:
+    contents, prelude = Contents(saved, original), _prelude()
+    answer, figures = contents.answer, dict[object, tuple[Result, list[Figure]]]()
+    for figure, result in zip(answer.figures, contents.figures, strict=True):
+        if result and figure.source:
+            figures.setdefault(figure.source.model_dump_json(), (result, []))[1].append(figure)
+    infos = {name: contents.discreet.model(table.info) for name, table in saved.tables.items()}
+    defined = re.findall(r"^def (\w+)", prelude, re.MULTILINE)
+    own = {"obb", "OFFLINE", "SAVED", "RESULTS", *defined, *formulas.FUNCTIONS, *re.findall(r"\w+", IMPORTS)}
+    coder = Coder(contents, own)
 
     yield _answer(saved, answer)
-    yield _text(INTRODUCTION)
-    settings = f"from pathlib import Path\n\nOFFLINE = False\nRUN_FOLDER = Path({str(saved.folder.absolute())!r})"
-    yield _code(settings + ("\n\nif not OFFLINE:\n    from openbb import obb" if len(files) < len(infos) else ""))
+    yield _text(f"{INTRODUCTION}\n\n{HOLDS}")
+    live = any(not _why_no_call(held.info, infos) for held in contents.tables.values())
+    yield _code("OFFLINE = True" + "\n\nif not OFFLINE:\n    from openbb import obb" * live)
     yield _code(prelude, jupyter={"source_hidden": True})
-    if embedded:
-        data = f"# The tables that no OpenBB call gives, as Parquet files.\nEMBEDDED = {embedded!r}"
-        yield _code(data, jupyter={"source_hidden": True})
+    files = {name: _parquet(held) for name, held in contents.tables.items()}
+    yield _code(
+        f"# The rows that the figures rest on, as Parquet files.\nSAVED = {files!r}", jupyter={"source_hidden": True}
+    )
+    if answer.worksheet:
+        values = [f"{name} = {value!r}" for name, value in coder.assumptions.values()]
+        yield _text("### The worksheet and its assumptions")
+        yield _code("\n".join([*map(comment, answer.worksheet.splitlines()), *values]))
     yield _text("### Data")
-    for info in infos:
-        yield _code(_loading(info, saved.tables, info.id in embedded))
+    for held in contents.tables.values():
+        yield _code(_loading(held, infos))
     yield _text("### Figures")
-    defined = re.findall(r"^def (\w+)", prelude, re.MULTILINE)
-    coder = Coder(saved.tables, {*defined, *re.findall(r"\w+", IMPORTS), "obb", "RESULTS", "OFFLINE"})
-    for number, same in enumerate(figures.values(), 1):
-        # The tag lets "Run all" go on where a vendor no longer has one figure's row.
-        yield _code(_calculation(number, same, coder, saved.tables), tags=["raises-exception"])
+    for number, (result, same) in enumerate(figures.values(), 1):
+        # `same` are the figures that share one source, such as an amount and its date.
+        texts, (lines, expression) = ", ".join(dict.fromkeys(figure.text for figure in same)), coder.code(result)
+        heading = comment(statement(same[0].finding) if same[0].finding else texts)
+        was = contents.discreet.plain(result.value)
+        yield _code("\n".join([heading, *lines, f"compare({number}, {texts!r}, {expression}, was={was!r})"]))
     if untraced := [line(figure.text) for figure in answer.figures if not figure.traced]:
         yield _text(f"Not traced to any data, and so not calculated: {'; '.join(untraced)}.")
     agreeing = "sum(result['agrees'] for result in RESULTS.values())"
@@ -107,60 +114,52 @@ def _prelude() -> str:
     for name, function in formulas.FUNCTIONS.items():
         if function.__module__ == formulas.__name__:
             functions.append(inspect.getsource(function))
-        elif name not in ("abs", "min", "max", "len", "sum"):
+        elif function.__module__ != "builtins" and name != "sum":
             imports.append(f"from {function.__module__} import {function.__name__} as {name}")
     parts = ["# Helpers\n" + "\n".join(imports), *functions, template_text("prelude.txt")]
     return "\n\n\n".join(part.strip() for part in parts)
 
 
-def _needed(names: list[str], tables: Mapping[str, Table]) -> list[TableInfo]:
-    """These tables and those that they were calculated from, in the run's order."""
-    needed = set(names)
-    for name in reversed(list(tables)):
-        if name in needed:
-            needed.update(_table_arguments(tables[name].info, tables).values())
-    return [tables[name].info for name in tables if name in needed]
+def _parquet(held: Held) -> str:
+    pq.write_table(held.rows, file := io.BytesIO(), compression="zstd")
+    return _base64(file.getvalue())
 
 
-def _table_arguments(info: TableInfo, tables: Mapping[str, Table]) -> dict[str, str]:
-    return {name: value for name, value in info.arguments.items() if isinstance(value, str) and value in tables}
+def _table_arguments(info: TableInfo, infos: Mapping[str, TableInfo]) -> dict[str, TableInfo]:
+    """The earlier tables that it was calculated from."""
+    earlier = list(infos)[: list(infos).index(info.id)]
+    return {name: infos[value] for name, value in info.arguments.items() if value in earlier}
 
 
-def _why_no_call(info: TableInfo) -> str | None:
+def _why_no_call(info: TableInfo, infos: Mapping[str, TableInfo]) -> str | None:
     for tool, provider, reason in NO_PLAIN_CALL:
         if tool in (None, info.tool) and provider in (None, info.provider):
             return reason
     if "." not in info.tool or not all(map(is_name, [*info.tool.split("."), *info.arguments])):
         return "Its call cannot be written in plain Python."
+    if any(_why_no_call(other, infos) for other in _table_arguments(info, infos).values()):
+        return "It was calculated from a table that none gives."
     return None
 
 
-def _loading(info: TableInfo, tables: Mapping[str, Table], embedded: bool) -> str:
-    name = variable(info.id)
-    lines = [_comment(f"{info.tool} ({info.provider}), fetched {info.fetched_at:%Y-%m-%d %H:%M} UTC")]
-    if reason := _why_no_call(info):
-        place = "embedded in this notebook" if embedded else "read from the run's folder"
-        lines += [f"# No OpenBB call gives this table, so it is {place}.", f"# {reason}"]
-        lines.append(f"{name} = {'embedded' if embedded else 'stored'}({info.id!r})")
+def _loading(held: Held, infos: Mapping[str, TableInfo]) -> str:
+    info, name = held.info, variable(held.info.id)
+    rows = f"{len(held.numbers):,} of its {info.row_count:,} rows"
+    lines = [comment(f"{info.tool} ({info.provider}), fetched {info.fetched_at:%Y-%m-%d %H:%M} UTC: {rows}")]
+    lines.append(f"{name} = saved({info.id!r})")
+    if reason := _why_no_call(info, infos):
+        lines.append(f"# No OpenBB call gives this table. {reason}")
     else:
-        if info.snapshot:
-            lines.append("# A snapshot: a live call gives the values of today, not those of the run.")
-        lines += [
-            "if OFFLINE:",
-            f"    {name} = stored({info.id!r})",
-            "else:",
-            f"    {name} = {_fetching(info, tables)}",
-        ]
-        if info.date_column and info.first_date:
-            lines.append(f"    {name} = within({name}, {info.date_column!r}, '{info.first_date}', '{info.last_date}')")
+        nth = f", {held.nth!r}" if any(held.nth) else ""
+        lines += ["if not OFFLINE:", f"    {name} = same_rows({_fetching(info, infos)}, {name}, {held.keys!r}{nth})"]
+        lines += ["# A snapshot: a live call gives the values of today, not those of the run."] * info.snapshot
     return "\n".join([*lines, f"{name}.head()"])
 
 
-def _fetching(info: TableInfo, tables: Mapping[str, Table]) -> str:
+def _fetching(info: TableInfo, infos: Mapping[str, TableInfo]) -> str:
     arguments = {name: repr(value) for name, value in info.arguments.items()}
-    arguments |= {
-        name: f"{variable(table)}.to_dict('records')" for name, table in _table_arguments(info, tables).items()
-    }
+    for name, other in _table_arguments(info, infos).items():
+        arguments[name] = f"{_fetching(other, infos)}.to_dict('records')"
     # Analytics and a provider's own routes stand under its name, and have no other provider to choose.
     if info.tool.partition(".")[0] != info.provider:
         arguments["provider"] = repr(info.provider)
@@ -171,24 +170,6 @@ def _fetching(info: TableInfo, tables: Mapping[str, Table]) -> str:
     if isinstance(symbol := info.arguments.get("symbol"), str) and "," in symbol:
         return f"stack({{symbol: {call(symbol='symbol')} for symbol in {symbol.split(',')!r}}})"
     return f"frame({call()})"
-
-
-def _calculation(number: int, same: list[Figure], coder: Coder, tables: Mapping[str, Table]) -> str:
-    """`same` are the figures that share one source, such as an amount and its date."""
-    source: Source | None = same[0].source
-    assert source
-    finding, texts = same[0].finding, ", ".join(dict.fromkeys(figure.text for figure in same))
-    try:
-        was = finding.value if finding and finding.source == source else formulas.evaluate(source, tables)
-        lines, expression = coder.code(source)
-    except (CopilotError, LookupError, SyntaxError) as error:
-        raise CopilotError(f"{texts} cannot be worked out ({error}). `fincopilot runs verify` says more.") from None
-    heading = _comment(statement(finding) if finding else texts)
-    return "\n".join([heading, *lines, f"compare({number}, {texts!r}, {expression}, was={was!r})"])
-
-
-def _comment(text: str) -> str:
-    return "# " + CONTROLS.sub("", " ".join(text.split())).rstrip("\\")
 
 
 def _text(source: str) -> Cell:

@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 from copilot.answer import Answer, TreeNode
 from copilot.evidence.formatting import statement
 from copilot.runs.log import CONTROLS
+from copilot.runs.saved import doubt_about
 
 _IMAGE = re.compile(r"!\[[^\]\n]*\]\(<?([^()<>\n]+)>?\)")
 # What a Markdown viewer would run or fetch: tags, images, links to anything but the web, and link definitions.
@@ -25,6 +26,7 @@ def markdown(answer: Answer, chart_links: Mapping[str, str] | None = None) -> st
     lists = {
         "Open objections": answer.review.objections if answer.review else [],
         "Gaps": answer.gaps,
+        "Doubtful figures": list(filter(None, map(doubt_about, answer.figures))),
         "Sources": list(dict.fromkeys(map(str, answer.sources))),
     }
     parts = [*_with_charts(answer, links)]

@@ -1,143 +1,123 @@
-"""A run as a spreadsheet: the answer, its figures, its sources, and a sheet for each table."""
+"""A run as a spreadsheet whose results are formulas over its assumptions and its data."""
 
+import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date, datetime
-from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
-from openpyxl import Workbook
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.styles import Alignment, Font
-from openpyxl.utils import get_column_letter
+from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
 
 from copilot.answer import Answer
 from copilot.evidence.formatting import statement
-from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
-from copilot.evidence.tables import Table
-from copilot.runs.log import CONTROLS
-from copilot.runs.saved import SavedRun
+from copilot.runs.export.cell_formulas import VALUE_COLUMN, WORKINGS, Formulas, Place, address
+from copilot.runs.export.charts import pictures
+from copilot.runs.export.contents import Contents, Held
+from copilot.runs.export.explanation import where
+from copilot.runs.export.model import Model, put_result
+from copilot.runs.export.private import HOLDS
+from copilot.runs.export.sheets import BOLD, QUIET, VALUE, WRAPPED, Book, Sheet, number_format
+from copilot.runs.saved import SavedRun, doubt_about
+from copilot.worksheet.lineage import Cells
 
-# Excel's limits.
-MAX_ROWS = 1_048_575  # below the header
-MAX_CHARACTERS = 32_767
-EXACT_INTEGERS = 10**15
-CUT = " [cut here: a cell holds no more]"
+CHANGED = (
+    "An assumption has been changed. This text is still that of the run; the new figures are on Model and Figures."
+)
 
 
 def write(saved: SavedRun, answer: Answer, path: Path) -> None:
-    tables = dict(saved.tables)  # read first, so that a damaged one leaves no half-made sheet behind
-    book = Workbook(write_only=True)
-    _sheet(book, "Answer", ["Question", answer.question], _answer(saved, answer), [16, 120], wrap=True)
-    figures = (
-        [
-            figure.text,
-            "yes" if figure.traced else "NO",
-            figure.finding and figure.finding.value,
-            figure.finding and statement(figure.finding),
-            figure.source and _address(figure.source, tables),
-        ]
-        for figure in answer.figures
-    )
-    _sheet(book, "Figures", ["Figure", "Traced", "Value", "Finding", "Source"], figures, [20, 8, 20, 70, 70], wrap=True)
-    sources = (
-        [
-            info.id,
-            info.tool,
-            info.provider,
-            info.arguments or None,
-            info.fetched_at,
-            info.row_count,
-            " ".join(info.notes),
-        ]
-        for info in (table.info for table in tables.values())
-    )
-    header = ["Sheet", "Tool", "Provider", "Arguments", "Fetched (UTC)", "Rows", "Notes"]
-    _sheet(book, "Sources", header, sources, [8, 32, 14, 50, 20, 10, 60], wrap=True)
-    for table in tables.values():
-        widths = [min(max(len(name) + 2, 14), 40) for name in table.columns]
-        for first in range(0, max(table.rows.num_rows, 1), MAX_ROWS):
-            batches = table.rows.slice(first, MAX_ROWS).to_batches(max_chunksize=10_000)
-            rows = (row for batch in batches for row in zip(*(part.to_pylist() for part in batch.columns), strict=True))
-            _sheet(book, _title(table, first), table.columns, rows, widths)
-    book.save(path)
+    contents = Contents(saved, answer, whole=True)
+    places = {
+        (name, column, number): Place(_title(held), row, place)
+        for name, held in contents.tables.items()
+        for place, column in enumerate(held.rows.column_names, 1)
+        for row, number in enumerate(held.numbers, 1)
+    }
+    formulas = Formulas(contents, places)
+    try:
+        with Workbook(path, {"in_memory": True}) as file:
+            book = Book(file, contents.discreet)
+            _answer(Sheet(book, "Answer", [16, 120]), saved, contents, formulas)
+            model = Sheet(book, "Model", [60] + [18] * 15) if contents.lines else None
+            figures = ["Figure", "Traced", "Value", "Finding", "Source", "Note"]
+            _figures(Sheet(book, "Figures", [20, 8, 20, 70, 50, 50], figures), contents, formulas)
+            workings = Sheet(book, WORKINGS, [28, 34, 22, 100], ["Name", "Of", "Value", "What it is"])
+            _sources(book, contents)
+            for held in contents.tables.values():
+                _table(book, held, saved, contents)
+            if model:
+                Model(model, contents, formulas).write()
+                model.cells.activate() if contents.assumed else None
+            _workings(workings, formulas)  # last, since any formula may add to them
+    except FileCreateError as error:
+        raise error.args[0] from None
 
 
-def _answer(saved: SavedRun, answer: Answer) -> Iterator[list[Any]]:
-    for number, text in enumerate(filter(None, answer.answer.splitlines())):
-        yield [None if number else "Answer", text]
-    yield from (["Open objection", text] for text in (answer.review.objections if answer.review else []))
-    yield from (["Gap", gap] for gap in answer.gaps)
-    yield from (["Source", str(source)] for source in answer.sources)
-    yield from (["Status", answer.status], ["As of", str(saved.started.today)], ["Run", answer.run_id])
+def _answer(sheet: Sheet, saved: SavedRun, contents: Contents, formulas: Formulas) -> None:
+    answer = contents.answer
+    sheet.append(["Question", answer.question], BOLD | WRAPPED)
+    if formulas.names:
+        warning = f'=IF({formulas.unchanged(formulas.names)},"","{CHANGED}")'
+        sheet.cells.write_formula(sheet.row, 1, warning, sheet.book.format(BOLD | {"font_color": "#C00000"}), "")
+        sheet.row += 1
+    parts = {
+        "Answer": [text for text in answer.answer.splitlines() if text],
+        "Open objections": answer.review.objections if answer.review else [],
+        "Gaps": answer.gaps,
+        "Worksheet": answer.worksheet.splitlines(),
+        "Sources": list(dict.fromkeys(map(str, answer.sources))),
+        **{"Status": [answer.status], "As of": [str(saved.started.today)], "Run": [answer.run_id], "Contents": [HOLDS]},
+    }
+    for heading, lines in parts.items():
+        for number, text in enumerate(lines):
+            sheet.append([None if number else heading, text], WRAPPED)
+    for picture in () if contents.lines else pictures(answer, saved.folder).values():
+        sheet.cells.insert_image(sheet.row + 1, 1, "chart.png", {"image_data": io.BytesIO(picture)})
+        sheet.row += 30
 
 
-def _title(table: Table, row: int) -> str:
-    """The name of the sheet that holds the row."""
-    part = row // MAX_ROWS
-    name = f"{table.id}{f'-{part + 1}' if part else ''} {'.'.join(table.info.tool.split('.')[-2:])}"
-    return re.sub(r"[^\w .-]", "_", name)[:31]
+def _figures(sheet: Sheet, contents: Contents, formulas: Formulas) -> None:
+    for figure, result in zip(contents.answer.figures, contents.figures, strict=True):
+        note = put_result(sheet, 2, result, formulas) if result else ""
+        note += f" {doubt_about(figure)}"
+        place = formulas.place(result.node) if result and isinstance(result.node[0], Cells) else None
+        source = figure.source and (getattr(figure.source, "sql", "") or where(figure.source))
+        said = figure.finding and statement(figure.finding)
+        traced = "yes" if figure.traced else "NO"
+        sheet.append([figure.text, traced, None, said, address(place, "") if place else source, note.strip()], WRAPPED)
 
 
-def _address(source: Source, tables: Mapping[str, Table]) -> str:
-    """The source in this workbook's own references."""
-
-    def place(table: Table, row: int, column: str) -> str:
-        letter = get_column_letter(table.columns.index(column) + 1)
-        return f"'{_title(table, row)}'!{letter}{row % MAX_ROWS + 2}"
-
-    match source:
-        case Cell() | Passage():
-            return place(tables[source.table], source.row, source.column)
-        case Series():
-            return " to ".join(
-                place(tables[source.table], n, source.column) for n in (source.first_row, source.last_row)
-            )
-        case Query():
-            return f"{source.column} in row {source.row + 1} of: {source.sql}"
-        case Given():
-            return f"“{source.quote}” in the question"
-        case Formula():
-            inputs = "; ".join(f"{name}: {_address(part, tables)}" for name, part in source.inputs.items())
-            return f"{source.formula} ({inputs})"
+def _workings(sheet: Sheet, formulas: Formulas) -> None:
+    for entry in formulas.entries:
+        style = number_format(entry.value) | (VALUE if entry.is_value else {})
+        sheet.put(VALUE_COLUMN, entry.value, style, entry.formula)
+        sheet.put(3, "A value, which Excel cannot work out: " * entry.is_value + entry.words, QUIET)
+        sheet.append([entry.name, entry.caption])
 
 
-def _sheet(
-    book: Workbook, title: str, header: list[str], rows: Iterable[Sequence[Any]], widths: list[int], wrap: bool = False
-) -> None:
-    sheet = book.create_sheet(title)
-    sheet.freeze_panes = "A2"
-    for number, width in enumerate(widths, 1):
-        sheet.column_dimensions[get_column_letter(number)].width = width
-
-    def cell(value: Any, bold: bool = False) -> Any:
-        value = _plain(value)
-        if not isinstance(value, str):
-            return value
-        text = WriteOnlyCell(sheet, value)
-        text.data_type = "s"  # else "=…" would be stored as a formula, and "#N/A" as an error
-        if value.lstrip().startswith(("=", "+", "-", "@")):
-            text.quotePrefix = True  # and it stays text when someone edits the cell
-        if bold:
-            text.font = Font(bold=True)
-        if wrap:
-            text.alignment = Alignment(wrap_text=True, vertical="top")
-        return text
-
-    sheet.append([cell(name, bold=True) for name in header])
-    for row in rows:
-        sheet.append([cell(value) for value in row])
+def _sources(book: Book, contents: Contents) -> None:
+    header = ["Sheet", "Tool", "Provider", "Arguments", "Fetched (UTC)", "Rows here", "Rows fetched", "Notes"]
+    sheet = Sheet(book, "Sources", [28, 32, 14, 50, 20, 10, 13, 60], header)
+    for held in contents.tables.values():
+        info, counts = held.info, [len(held.numbers), held.info.row_count]
+        call = [info.tool, info.provider, info.arguments or None, info.fetched_at]
+        sheet.append([_title(held), *call, *counts, " ".join(info.notes)], WRAPPED)
 
 
-def _plain(value: Any) -> Any:
-    """What a cell can hold without changing it."""
-    if isinstance(value, float | Decimal):
-        return value if math.isfinite(value) else None
-    if isinstance(value, date) and value.year >= 1900:
-        return value.replace(tzinfo=None) if isinstance(value, datetime) else value
-    if value is None or (isinstance(value, int) and abs(value) < EXACT_INTEGERS):
-        return value
-    text = CONTROLS.sub("", str(value))
-    return text if len(text) <= MAX_CHARACTERS else text[: MAX_CHARACTERS - len(CUT)] + CUT
+def _table(book: Book, held: Held, saved: SavedRun, contents: Contents) -> None:
+    names, table = held.rows.column_names, saved.tables[held.info.id]
+    sheet = Sheet(book, _title(held), [8] + [min(max(len(name) + 2, 18), 40) for name in names], ["row", *names])
+    read = contents.workings.cells.get(table.id, {})
+    for number, row in zip(held.numbers, held.rows.to_pylist(), strict=True):
+        for column, (name, cell) in enumerate(row.items(), 1):
+            # A vendor's number may come as text, which Excel's SUM would pass over.
+            if isinstance(cell, str) and number in read.get(name, ()) and cell == table.value(number, name):
+                value = contents.workings.number((Cells(table, name), number))
+                cell = value if math.isfinite(value) else cell
+            large = isinstance(cell, int | float) and abs(cell) >= 1e6
+            sheet.put(column, cell, {"num_format": "#,##0"} if large else None)
+        sheet.append([number], QUIET)
+
+
+def _title(held: Held) -> str:
+    return re.sub(r"[^\w .-]", "_", f"{held.info.id} {'.'.join(held.info.tool.split('.')[-2:])}")[:31]
