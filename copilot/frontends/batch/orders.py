@@ -30,7 +30,7 @@ class Terms(BaseModel):
     batch: str
     submitter: str
     submitted: float  # by the database's clock
-    workflow: Literal["ask", "report"]
+    workflow: Literal["ask", "calc", "report"]
     arguments: dict[str, Any]
     options: dict[str, Any]
     max_cost: float

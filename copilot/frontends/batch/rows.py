@@ -79,11 +79,11 @@ def _entries(path: Path, headers: tuple[str, ...], companies: bool, demanded: bo
             first = ", ".join(widest)[:200]
             raise Unreadable(
                 f'has no column headed "{headers[0]}" (found: {first}). Add that header, or name another with --column'
-                + ("" if companies else ". For a watchlist, give --question or --reports")
+                + ("" if companies else ". For a watchlist, give --question, --reports or --sheet")
             )
         entries = [Entry(cells[0]) for cells in filled if not cells[0].startswith("#")]
     if not companies and entries and _plain(entries[0].text) in COMPANY_HEADERS:
-        raise Unreadable("is a watchlist. Say what to do for each company, with --question or --reports")
+        raise Unreadable("is a watchlist. Say what to do for each company, with --question, --reports or --sheet")
     return entries
 
 

@@ -13,7 +13,8 @@ from copilot.runs.log import CONTROLS
 
 Record = dict[str, Any]
 MAX_CELL = 32_767  # characters, in a spreadsheet
-WIDE_COLUMNS = {"question": 50, "answer": 90, "gaps": 50, "sources": 50, "run_id": 26}
+NO_VALUE = dict.fromkeys(["label", "of", "period", "value", "unit", "currency"])
+WIDE_COLUMNS = {"label": 50, "question": 50, "answer": 90, "gaps": 50, "sources": 50, "run_id": 26}
 
 
 def jsonl(records: list[Record]) -> bytes:
@@ -57,16 +58,21 @@ FORMATS: dict[str, Callable[[list[Record]], bytes]] = {"jsonl": jsonl, "csv": cs
 
 
 def _table(records: list[Record]) -> list[list[Any]]:
-    rows = [_flat(record) for record in records]
+    """A worksheet's row has a line for each of its figures, which suits a filter or a pivot table."""
+    figures = any("values" in record for record in records)
+    rows = [
+        _flat(record, value) for record in records for value in record.get("values") or [NO_VALUE if figures else {}]
+    ]
     unused = {name for name in ("id", "company", "report", "kept") if not any(row[name] for row in rows)}
     names = [name for name in rows[0] if name not in unused]
     return [names, *([_without_controls(row[name]) for name in names] for row in rows)]
 
 
-def _flat(record: Record) -> Record:
+def _flat(record: Record, value: Record) -> Record:
     traced = sum(figure["traced"] for figure in record["figures"])
     return {
-        **{name: record[name] for name in ("row", "id", "company", "question", "status", "answer")},
+        **{name: record[name] for name in ("row", "id", "company", "question", "status")},
+        **({name: value[name] for name in NO_VALUE} if value else {"answer": record["answer"]}),
         "gaps": "\n".join(record["gaps"]),
         "sources": "\n".join(str(Citation(**source)) for source in record.get("sources", [])),
         "traced": traced,

@@ -42,7 +42,7 @@ class Batch:
     settings: Settings
     delivery: Delivery
     say: Callable[[str], None]
-    arguments: dict[str, Any] = field(default_factory=dict)  # of a report
+    arguments: dict[str, Any] = field(default_factory=dict)  # of a report, or the `worksheet` to run
     records: dict[int, dict[str, Any]] = field(default_factory=dict)  # by row, as they arrive
     unsettled: int = 0
 
@@ -166,7 +166,7 @@ class Batch:
             batch=self.id,
             submitter=self._name,
             submitted=ledger.now(),
-            workflow="report" if self.delivery.reports else "ask",
+            workflow="report" if self.delivery.reports else "calc" if "worksheet" in self.arguments else "ask",
             arguments=self.arguments,
             options=self._options | unshaping | settings.model_dump(include={"max_cost"}, exclude_unset=True),
             max_cost=settings.max_cost,

@@ -31,6 +31,8 @@ from copilot.frontends.records import answer_json
 from copilot.models.embedded import SERVER_KEY
 from copilot.runs.store import Store
 from copilot.settings import Settings
+from copilot.worksheet.describe import CHANGE
+from copilot.worksheet.subject import for_companies
 
 PREFIX = "worker-"  # of the name of one that serves every batch
 BEAT_SECONDS = 2.0
@@ -119,6 +121,8 @@ class Worker:
                 return Result.failed(spent).model_copy(update={"spent": spent})
             if terms.workflow == "ask":
                 answer, report = await desk.copilot.aask(question), b""
+            elif terms.workflow == "calc":
+                answer, report = await _sheet(desk.copilot, question, **terms.arguments), b""
             else:
                 answer, report = await _report(desk.copilot, question, terms.arguments)
         finally:
@@ -184,6 +188,10 @@ def work(settings: Settings, say: Callable[[str], None]) -> None:
         threading.Event().wait()
 
 
+async def _sheet(copilot: Copilot, company: str, worksheet: str, assumed: list[str]) -> Answer:
+    return await copilot.aask(for_companies(worksheet, [company]), workflow="calc", assumed=assumed)
+
+
 async def _report(copilot: Copilot, company: str, arguments: dict[str, Any]) -> tuple[Answer, bytes]:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "report")
@@ -197,4 +205,14 @@ def _record(answer: Answer) -> dict[str, Any]:
     whole = answer_json(answer)
     for figure in whole["figures"]:
         figure.pop("finding", None)
-    return {key: whole[key] for key in RECORDED}
+    return {key: whole[key] for key in RECORDED} | ({"values": _values(answer)} if answer.workflow == "calc" else {})
+
+
+def _values(answer: Answer) -> list[dict[str, Any]]:
+    """A worksheet's results, unrounded."""
+    return [
+        {"label": CHANGE * finding.change + finding.label, "of": finding.entity.symbol, "period": finding.period.label}
+        | finding.model_dump(include={"value", "unit", "currency"})
+        for finding in answer.findings
+        if finding.key
+    ]

@@ -16,9 +16,10 @@ from copilot.errors import UsageError
 from copilot.frontends.cli import output
 from copilot.frontends.cli.options import BATCH, RUN, settings_from, with_options
 from copilot.frontends.cli.output import counted, one_line
-from copilot.frontends.cli.questions import Benchmark, Period, Roles, RolesFile, read_roles
+from copilot.frontends.cli.questions import Benchmark, Period, Roles, RolesFile, Values, read_roles, read_values
 
 if TYPE_CHECKING:
+    from copilot import Copilot
     from copilot.frontends.batch.submit import Batch
     from copilot.settings import Settings
 
@@ -39,6 +40,10 @@ def batch(
         str | None, typer.Option(metavar="TEXT", help="Ask this for each company, which takes the place of {company}.")
     ] = None,
     reports: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report on each company here.")] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Run this saved worksheet for each company.")
+    ] = None,
+    values: Values = None,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="The column to read from FILE.")] = None,
     period: Period = None,
     benchmark: Benchmark = None,
@@ -48,13 +53,14 @@ def batch(
     submit_only: Annotated[bool, typer.Option("--submit-only", help="Leave every row to the workers.")] = False,
     **options: Any,
 ) -> int:
-    """Answer a file of questions, or ask or report over a watchlist, under one budget."""
+    """Answer a file of questions, or go over a watchlist with a question, a report or a worksheet."""
     settings = settings_from(options)
-    arguments = {"period": period, "benchmark": benchmark, "roles": read_roles(role, roles)}
+    arguments: dict[str, Any] = {"period": period, "benchmark": benchmark, "roles": read_roles(role, roles)}
     misuses = {
         "Give a FILE of questions or companies, or --worker, but not both.": worker == bool(file),
         "--worker and --submit-only need --database-url.": (worker or submit_only) and not settings.database_url,
-        "Give --question or --reports, but not both.": question and reports,
+        "Give only one of --question, --reports and --sheet.": sum(map(bool, (question, reports, sheet))) > 1,
+        "--set needs --sheet.": values and not sheet,
         "--period, --benchmark, --role and --roles need --reports.": any(arguments.values()) and not reports,
     }
     if misuse := next((text for text, applies in misuses.items() if applies), None):
@@ -70,19 +76,30 @@ def batch(
 
     if question is not None and not PLACEHOLDER.search(question):
         raise UsageError('--question needs {company} where the name goes, as in "What is the revenue of {company}?"')
-    template = "{company}" if reports else question
+    template = "{company}" if reports or sheet else question
     rows = rows_of(read_entries(file, companies=bool(template), column=column), template)
     kind = _kind(out, format)
     from copilot import Copilot, privacy
     from copilot.frontends.batch.delivery import Delivery
     from copilot.frontends.batch.submit import Batch
 
-    Copilot(**options).close()  # a model that is misnamed is said once, not in every row
+    with Copilot(**options) as copilot:  # a model that is misnamed is said once, not in every row
+        if sheet:
+            arguments, settings = _of_sheet(copilot, sheet, read_values(values))
     delivery = Delivery(settings, [file, *filter(None, [roles]), *_files_in_use(settings)], out, reports)
     delivery.check(rows)
-    if not submit_only:  # otherwise only the workers' models count
+    if not (submit_only or sheet):  # otherwise each row that needs a model is checked where it runs
         privacy.check(settings)
-    return _run(Batch(rows, settings, delivery, output.note, arguments if reports else {}), kind, not submit_only)
+    return _run(
+        Batch(rows, settings, delivery, output.note, arguments if reports or sheet else {}), kind, not submit_only
+    )
+
+
+def _of_sheet(copilot: Copilot, name: str, values: dict[str, str]) -> tuple[dict[str, Any], Settings]:
+    """Its text goes to the workers, and into the batch's id, so that a changed worksheet begins a new batch."""
+    copilot.sheets.prepared(name, ["A"], values)  # one that names no company is refused here, and not in every row
+    text, options = copilot.sheets.prepared(name, set=values)
+    return {"worksheet": text, "assumed": options.pop("assumed", [])}, copilot._settings.changed(**options)
 
 
 def _run(batch: Batch, kind: str, works: bool) -> int:

@@ -23,9 +23,9 @@ plan is drawn live and the answer is rendered; when piped, both are plain text.
 | 2 | wrong usage |
 | 130, 143 | stopped by Ctrl-C or SIGTERM; `runs resume` goes on |
 
-`ask`, `report`, `research` and `runs resume` with `--json` print one object, also when they fail. It holds `run_id`,
-`status`, `answer`, `subtasks`, `figures`, `gaps`, `usage` and `error`. A run that ended adds `sources`, `findings`,
-`charts`, `review`, `tree` and `files`.
+`ask`, `calc`, `report`, `research`, `sheets run` and `runs resume` with `--json` print one object, also when they fail.
+It holds `run_id`, `status`, `answer`, `subtasks`, `figures`, `gaps`, `usage` and `error`. A run that ended adds
+`worksheet`, `assumptions`, `sources`, `findings`, `charts`, `review`, `tree` and `files`.
 
 `fincopilot --version` prints the version, and `fincopilot --install-completion` sets up Tab completion for your shell.
 """
