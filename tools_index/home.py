@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-STATE_FOLDERS = ("runs", "batches", "cache", "documents", "index", "sheets", "uploads", "watches", "written")
+STATE_FOLDERS = ("engine", "runs", "batches", "cache", "documents", "index", "sheets", "uploads", "watches", "written")
 
 
 def home_folder(chosen: str | Path | None = None) -> Path:

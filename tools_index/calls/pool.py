@@ -17,7 +17,7 @@ MOST_WORKERS = 4
 MOST_FOR_A_PROVIDER = 2
 # A second worker takes seconds to start and 150 MB, so a call first waits this long for a busy one.
 PATIENCE = 3.0
-IDLE_SECONDS = 120.0
+IDLE_SECONDS = 300.0
 # Providers keep replies in memory; retiring workers keeps those from growing old.
 LIFE_SECONDS = 900.0
 

@@ -17,12 +17,14 @@ from copilot.frontends.records import no_answer
 
 __all__ = ["main"]
 
+ANSWERING = (("ask",), ("calc",), ("report",), ("research",), ("runs", "resume"), ("sheets", "run"))
+
 log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments is None:
-        _tune_process()
+        tune_process()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     output.tolerate_any_encoding()
     with stopping.on_signals():
@@ -37,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             status = 1
         except Exception as error:
             log.debug("the command broke off", exc_info=True)
-            message, status = _explained(error)
+            message, status = explained(error)
             output.complain(message)
             if _promises_an_answer(arguments):
                 output.print_json(no_answer(message))
@@ -46,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(status or 0)
 
 
-def _tune_process() -> None:
+def tune_process() -> None:
     """Only for the command's own process; a program that imports us keeps its settings."""
     # What imports allocate lives to the end, so searching it for garbage, at the start or on leaving, is wasted time.
     gc.set_threshold(100_000)
@@ -55,7 +57,7 @@ def _tune_process() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
-def _explained(error: Exception) -> tuple[str, int]:
+def explained(error: Exception) -> tuple[str, int]:
     if isinstance(error, typer.TyperException):
         context = getattr(error, "ctx", None)
         remedy = f"\nSee `{context.command_path} --help`." if context else ""
@@ -73,5 +75,4 @@ def _explained(error: Exception) -> tuple[str, int]:
 
 def _promises_an_answer(arguments: list[str]) -> bool:
     """Read from the bare words, since the fault may be that they cannot be parsed."""
-    answers = arguments[:1] in (["ask"], ["report"], ["research"]) or arguments[:2] == ["runs", "resume"]
-    return answers and "--json" in arguments
+    return "--json" in arguments and any(tuple(arguments[: len(words)]) == words for words in ANSWERING)

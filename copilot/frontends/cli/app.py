@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from copilot.frontends.cli import batch, chat, index, questions, runs, services, tools
+from copilot.frontends.cli import batch, chat, engine, index, questions, runs, saved, services, tools
 
 
 def _print_version(wanted: bool) -> None:
@@ -29,7 +29,8 @@ def fincopilot(
 
 for command in (questions.ask, questions.calc, chat.chat, questions.report, questions.research, batch.batch):
     app.command()(command)
-for name, group in {"tools": tools.app, "index": index.app, "runs": runs.app}.items():
+groups = {"sheets": saved.sheets, "watch": saved.watch, "tools": tools.app, "index": index.app, "runs": runs.app}
+for name, group in (groups | {"engine": engine.app}).items():
     app.add_typer(group, name=name)
 for service in (services.serve, services.mcp, services.doctor):
     app.command()(service)
