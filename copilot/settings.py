@@ -16,6 +16,7 @@ from pydantic_settings.sources import TomlConfigSettingsSource
 from copilot.env_file import load_env_file
 from copilot.errors import UsageError
 from tools_index.home import close_home, home_folder
+from tools_index.sample.companies import LAST_DAY
 
 # Options that one call may set for itself. The others shape the models and workers that calls share.
 PER_RUN = {
@@ -93,7 +94,8 @@ class Settings(BaseSettings):
 
     @property
     def today(self) -> date:
-        return self.as_of or date.today()
+        """The sample market's last day is its today, so that its data never grows stale."""
+        return self.as_of or (LAST_DAY if self.sample else date.today())
 
     def changed(self, **changes: Any) -> "Settings":
         """A checked copy, which still knows what the user chose and what is a default."""

@@ -102,7 +102,7 @@ def grouped(x: Value, by: Any = "") -> Groups:
         over = tuple(key for key in x.by if key not in left)
     else:
         if by == "weekday" and x.grain == "day":
-            rows = rows.assign(weekday=[WEEKDAYS[day] for day in rows["date"].dt.weekday])
+            rows = rows.assign(weekday=[WEEKDAYS[day] for day in rows["date"].dt.day_of_week])
         if not isinstance(by, str) or by not in rows.columns or by in ("origin", "at", "value"):
             known = [column for column in rows.columns if column not in (*KEYS, "origin", "at", "value")]
             choices = ", ".join([*SPANS, "weekday", "company", "period", *known])

@@ -91,7 +91,8 @@ def functions() -> dict[str, Function]:
         found |= {each.name: defined(each, group) for each in definitions(file.read_text(encoding="utf-8"))}
     if twice := found.keys() & _WRITTEN_IN_PYTHON.keys():
         raise ValueError(f"two functions are named {twice}")
-    return _WRITTEN_IN_PYTHON | found
+    # Not in the order of import, which would change the prompt's cached prefix from one front end to the next.
+    return dict(sorted(_WRITTEN_IN_PYTHON.items(), key=lambda entry: entry[1].run.__module__)) | found
 
 
 def function_named(name: str) -> Function:

@@ -53,7 +53,7 @@ def longest_run(holds):
         ('rolling(x, 7, "std")', lambda x: x.rolling(7).std()),
         ('min(x / running(x, "max") - 1)', lambda x: (x / x.cummax() - 1).min()),
         ("x / mean(x)", lambda x: x / x.mean()),
-        ('mean(x[weekday(x) == "Tuesday"])', lambda x: x[x.index.weekday == 1].mean()),
+        ('mean(x[weekday(x) == "Tuesday"])', lambda x: x[x.index.day_of_week == 1].mean()),
         ('last(x, by="month")', lambda x: x.resample("ME").last()),
         ('mean(x, by="month")', lambda x: x.resample("ME").mean()),
         ("mean(last(x, 12))", lambda x: x.tail(12).mean()),

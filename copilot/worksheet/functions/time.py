@@ -326,7 +326,7 @@ def month(x: Value) -> Value:
 def weekday(x: Value) -> Value:
     """Each row's day of the week, such as "Friday"."""
     return _of_date(
-        x, "weekday", lambda rows: np.array([WEEKDAYS[day] for day in rows["date"].dt.weekday], dtype=object)
+        x, "weekday", lambda rows: np.array([WEEKDAYS[day] for day in rows["date"].dt.day_of_week], dtype=object)
     )
 
 
