@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from tools_index.search.ranking import Searcher
 
 _AT_LEAST = 2
+# Merit. Nobody wrote a vocabulary for a user's tool, so without it one that fits as well would never come first.
+_HEAD_START = 1.0
 _NO_VENDOR = ("analytics", "user")  # they read no vendor's data, so --providers and --sample leave them be
 
 Keywords = str | Sequence[str]
@@ -86,6 +88,7 @@ class ToolIndex:
             if name in self._names and (needs := [set(keys) for by, keys in served.items() if self._allows(kind, by)])
         }
         self._unstored = [name for name in self._tools if name not in stored.manifest.tools]
+        self._own = {tool.name for tool in own}
         self._members = stored.members
         self._searcher: Searcher | None = None
         self._masks: dict[frozenset[str], tuple[np.ndarray, np.ndarray]] = {}
@@ -185,6 +188,7 @@ class ToolIndex:
         phrases, have = _phrases(keywords), _keys_set()
         searcher, offered, usable = self._ready(have)
         search = searcher.search(phrases)
+        search.merits[[searcher.names.index(name) for name in self._own]] += _HEAD_START
         best = list(islice(searcher.scores(search, usable if selecting else offered, usable), max(limit, 0)))
         if selecting:
             best = best[: max(sum(score >= threshold for _, score in best), _AT_LEAST)]

@@ -85,14 +85,14 @@ def test_a_row_is_dated_by_its_period_and_not_by_any_date_it_mentions():
 )
 def test_later_rows_are_dropped_however_their_period_is_written(column, known, later):
     rows, _ = known_by(
-        to_table([{column: later, "n": 1}, {column: known, "n": 2}]), date(2024, 6, 30), Quirk("p", "t"), 0
+        to_table([{column: later, "n": 1}, {column: known, "n": 2}]), date(2024, 6, 30), Quirk("p", "t"), 0, date.max
     )
     assert rows["n"].to_pylist() == [2]
 
 
 def test_later_columns_are_dropped_from_a_report_with_a_column_for_each_date():
     rows = to_table([{"label": "Assets", "2024-03-31": 1, "2024-09-30": 2}])
-    assert known_by(rows, date(2024, 6, 30), Quirk("p", "t"), 0)[0].column_names == ["label", "2024-03-31"]
+    assert known_by(rows, date(2024, 6, 30), Quirk("p", "t"), 0, date.max)[0].column_names == ["label", "2024-03-31"]
 
 
 def test_of_one_days_rows_the_newest_is_at_the_new_end_of_the_list():

@@ -137,7 +137,7 @@ def _table(value: Any) -> Any:
 def _item(parameter: Parameter, value: Any, bounded: bool) -> Any:
     read, wanted = _READERS[parameter.type]
     if parameter.choices:
-        return _choice(parameter.choices, value)
+        return choice_for(parameter.choices, value)
     if parameter.type == "date" and (days := period_named(value)):
         value = days[0] if parameter.name == "start_date" else days[1]
     try:
@@ -153,10 +153,14 @@ def _item(parameter: Parameter, value: Any, bounded: bool) -> Any:
     return item
 
 
-def _choice(choices: tuple[Any, ...], value: Any) -> Any:
+def choice_for(choices: tuple[Any, ...], value: Any) -> Any:
+    """The choice that the value spells. Raises ValueError, which names the choices."""
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
     # Exact first: the intervals 1m and 1M are a minute and a month.
-    spellings = [text, *(other for group in SYNONYMS if text.lower() in group for other in sorted(group))]
+    spellings = [
+        text,
+        *(other for group in SYNONYMS if {text.lower(), _loosely(text)} & group for other in sorted(group)),
+    ]
     for alike in (str, _loosely):
         for spelling in spellings:
             for choice in choices:

@@ -176,7 +176,7 @@ class Executor:
     async def _one(self, request: Request) -> tuple[int, Result]:
         try:
             reply = corrected(request, await self._reply(request))
-            rows, notes = request.shape(reply.rows)
+            rows, notes = request.shape(reply.rows, reply.recorded_on or reply.fetched_at.date())
             if not rows.num_rows and reply.incomplete:
                 raise ToolError(f"{reply.notes[-1]} Try again later.", "unavailable")
             if not rows.num_rows:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Where a calendar does not say when an event was announced, one this near is taken to have been.
 NOTICE = timedelta(days=45)
+# By then a period's figures are out, so nothing need be said of when.
+LATEST_RELEASE = timedelta(days=120)
 
 
 def sees_ahead(provider: Provider, quirk: Quirk) -> bool:
@@ -22,14 +24,14 @@ def sees_ahead(provider: Provider, quirk: Quirk) -> bool:
     return bool(quirk.schedule or quirk.forecast) or any(output.name in dates.ANNOUNCED for output in provider.outputs)
 
 
-def known_by(rows: pa.Table, today: date, quirk: Quirk, months: int) -> tuple[pa.Table, list[str]]:
-    """The rows that could be known on `today`, and what a reader must be told of that."""
-    source, tool = quirk.provider, quirk.tools
+def known_by(rows: pa.Table, today: date, quirk: Quirk, months: int, taken: date) -> tuple[pa.Table, list[str]]:
+    """The rows that could be known on `today`, and what a reader must be told. They were fetched on `taken`."""
+    tool = quirk.tools
     published, announced, dated = dates.published_column(rows), dates.announced_column(rows), dates.period_column(rows)
     if quirk.forecast or not (published or dated):
-        return _without_later_columns(rows, today), [
-            f"{tool} is a current snapshot: it shows the time of fetching, not {today}."
-        ]
+        return _without_later_columns(rows, today), [f"{tool} is a current snapshot, not one of {today}."] * (
+            taken > today
+        )
     happened, ahead = [], []
     columns = (dates.days(rows, name) if name else [None] * rows.num_rows for name in (published, announced, dated))
     for n, (out, told, day) in enumerate(zip(*columns, strict=True)):
@@ -39,15 +41,14 @@ def known_by(rows: pa.Table, today: date, quirk: Quirk, months: int) -> tuple[pa
         elif told <= today if told else quirk.schedule and known <= today + NOTICE:
             ahead.append(n)
     notes = []
-    if ahead and not announced:
-        notes.append(f"{source} does not say when these dates were announced; some may not have been by {today}.")
-    elif not (published or announced or quirk.schedule) and (
-        dated != "date" or months or matches(tool, "economy.* commodity.*")
-    ):
-        notes.append(
-            f"{source} gives no filing or publication dates for {tool}, so periods that ended "
-            f"by {today} are used, though the latest may have been published later."
-        )
+    newest = max((day for day in dates.days(take(rows, happened), dated) if day), default=None) if dated else None
+    is_period = dated != "date" or months or matches(tool, "economy.* commodity.*")
+    unsure = is_period and not (published or announced or quirk.schedule)
+    if taken > today and ahead and not announced:
+        notes.append(f"Some of these dates may not have been announced by {today}.")
+    elif taken > today and unsure and newest and dates.period_around(newest, months)[1] > today - LATEST_RELEASE:
+        # One sentence for all tables, so that an answer says it once.
+        notes.append(f"The latest period may have been published after {today}.")
     kept = sorted(happened + ahead)
     rows = take(rows, kept)
     if ahead and quirk.schedule:

@@ -65,12 +65,20 @@ SYNONYMS = [
     {"united_states", "us", "usa", "u.s.", "america", "united states of america"},
     {"united_kingdom", "uk", "u.k.", "gb", "britain", "great britain"},
     {"euro_area", "euro_area_20", "euro_area20", "eurozone", "euro zone", "euro area"},
+    {"turkey", "turkiye"},
+    {"czechia", "czech_republic", "czech republic"},
     {"korea", "south_korea", "south korea"},
 ]
 
 # These read a bare ticker as one of their own market, which would be another company. Unless one is asked for by
 # name or is the only provider left, it gets only tickers with its market's suffix.
 HOME_MARKETS = {"tmx": (".TO", ".V", ".CN", ".NE")}
+
+# Where the data of these providers is from, unless a call names another country.
+HOME_COUNTRIES = {"federal_reserve us_treasury bls usda finra": "United States", "ecb": "Euro area"}
+
+# They are fetched day by day or page by page, so no more is asked of them than the period that is wanted.
+EXACT_DATES = "*calendar* *auction* news.* *filings*"
 
 # A link in an argument is fetched only from the provider's own site.
 OWN_SITES = {
@@ -162,7 +170,7 @@ QUIRKS = [
         "*auction*",
         schedule="auction_date announcement_date issue_date maturity_date cusip security_* offering_amount reopening",
     ),
-    Quirk("*", "economy.gdp.forecast fixedincome.rate.effr_forecast", forecast=True),
+    Quirk("*", "economy.gdp.forecast fixedincome.rate.effr_forecast *.company_calendar", forecast=True),
     Quirk("sample", "*", own_limit=True, one_symbol=True, whole_history=True),
 ]
 

@@ -125,7 +125,7 @@ class Request:
         symbols = given.split(",") if isinstance(given, str) else given or []
         return symbols if len(symbols) > 1 else []
 
-    def shape(self, rows: pa.Table) -> tuple[pa.Table, list[str]]:
+    def shape(self, rows: pa.Table, taken: date) -> tuple[pa.Table, list[str]]:
         """The rows that were asked for and could be known, with what a reader must be told of them."""
         notes: list[str] = []
         months = self.months(rows)
@@ -135,7 +135,7 @@ class Request:
         elif dates.date_column(rows) in _PLAINLY_DATED or not {"start_date", "end_date"} & self.arguments.keys():
             rows = dates.between(rows, self.start, self.end, months)
         if self.as_of:
-            rows, notes = known_by(rows, self.as_of, self.quirk, months)
+            rows, notes = known_by(rows, self.as_of, self.quirk, months, taken)
         column = dates.date_column(rows)
         if self.window and column and self.widenings and look_up(WINDOWS, self.tool.name) and rows.num_rows:
             last = max(day for day in dates.days(rows, column) if day)

@@ -13,14 +13,14 @@ from typing import Any, Literal
 from tools_index.calls.quirks import matches
 from tools_index.spec import Output, Tool
 
-Kind = Literal["money", "price", "fraction", "ratio", "count", "points", "quantity", "unknown"]
+Kind = Literal["money", "price", "fraction", "ratio", "rate", "count", "points", "quantity", "unknown"]
 
 
 @dataclass(frozen=True)
 class Unit:
     """A cell times `scale` is in whole units of the currency or of the label, or is a fraction: 0.05 for 5%."""
 
-    kind: Kind = "unknown"  # a price is money for each share, contract or unit of another currency
+    kind: Kind = "unknown"  # a price is money for each share or contract; a rate is one currency in another
     scale: float = 1.0
     currency: str | None = None  # an ISO code; None where it is not known
     label: str = ""  # what a quantity counts, such as "barrels a day"

@@ -114,7 +114,9 @@ class Vendors:
     def _cached(self, key: str, tool: str) -> Reply | None:
         if self._refresh:
             return None
-        return self._cache.get(key, datetime.now(UTC) - (quirks.look_up(quirks.LIFETIMES, tool) or timedelta()))
+        lifetime = quirks.look_up(quirks.LIFETIMES, tool) or timedelta()
+        # A recording's quote is as old tomorrow as it is today.
+        return self._cache.get(key, datetime.now(UTC) - max(lifetime, timedelta(hours=6) * self._offline))
 
     async def _lead(self, key: str, request: Request, shared: Future[Reply | None]) -> Reply:
         """Fetch for all who want the same. If this caller is cancelled they get None, and one of them takes over."""
