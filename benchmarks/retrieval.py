@@ -87,7 +87,7 @@ def measure(index: ToolIndex, method: Method, needs: list[Need], misses: bool = 
     """For each measure, its value for each need that it applies to."""
     values: dict[str, list[float]] = {name: [] for name in MEASURES}
     for need in needs:
-        found, gold = method(need["keywords"]), set(need["gold"])
+        found, gold = joined(method, need), set(need["gold"])
         if not gold:
             values["weak"].append(found.weak)
             continue
@@ -121,29 +121,64 @@ def report(title: str, columns: dict[str, dict[str, list[float]]]) -> None:
 
 
 async def planned(needs: list[Need], base_url: str) -> list[Need]:
-    """The needs with the keywords of all the planner's subtasks, or the question where it gives none."""
-    from copilot.agents.planner import propose
-    from copilot.runtime.run import Run
-    from copilot.runtime.services import Services
+    """The needs with the keywords of the planner's worksheet, or the question where it has none."""
+    from copilot.agents.planner import Planner
+    from copilot.errors import BadReply
     from copilot.events import RunStarted
     from copilot.models import Budget
+    from copilot.runtime.run import Run
+    from copilot.runtime.services import Services
     from copilot.settings import load_settings
 
     settings = load_settings(base_url=base_url)
     services, rewritten = Services(settings), []
     try:
         for need in needs:
-            now = datetime.now(UTC)
-            started = RunStarted(
-                run_id="-", workflow="ask", question=need["question"], today=now.date(), started_at=now
-            )
-            plan = await propose(Run(started, settings, services, Budget(), lambda event: None), need["question"])
-            keywords = [keyword for step in plan.subtasks for keyword in step.keywords if keyword.strip()]
-            rewritten.append(need | {"keywords": list(dict.fromkeys(keywords)) or [need["question"]]})
-            print(f"  {need['question']} -> {keywords}", flush=True)
+            now, question = datetime.now(UTC), need["question"]
+            started = RunStarted(run_id="-", workflow="ask", question=question, today=now.date(), started_at=now)
+            try:
+                sheet = await Planner(Run(started, settings, services, Budget(), lambda event: None), question).plan()
+                searches = searches_of(sheet.text)
+            except BadReply:
+                searches = []
+            rewritten.append(need | {"searches": searches or [[question]]})
+            print(f"  {question} -> {searches}", flush=True)
     finally:
         services.close()
     return rewritten
+
+
+def searches_of(worksheet: str) -> list[list[str]]:
+    """What the tool index is asked when the worksheet runs: one search for each measure and each `find`."""
+    from copilot.market.assets import asset_named, kind_of
+    from copilot.market.measures import first_dataset, measures
+    from copilot.worksheet.lint import checked, keywords_of
+    from copilot.worksheet.parse import calls_in
+
+    by_label, searches = {each.label.replace("{} ", ""): each for each in measures().values()}, []
+    for line in checked(worksheet).lines:
+        quoted = [
+            (name, [part.value for part in call.args[:2] if isinstance(getattr(part, "value", None), str)])
+            for name, call in calls_in(line.formula)
+        ]
+        searches += [words for name, words in quoted if name == "find" and words]
+        assets = [asset for _, words in quoted if words and (asset := asset_named(words[0]))]
+        for label in keywords_of(line):
+            if label in by_label:
+                dataset = first_dataset(by_label[label])
+                dataset = (dataset.of(kind_of(assets[0].symbol)) if assets else None) or dataset
+                searches.append([label, dataset.keywords])
+            elif label in ("peers", "stocks"):
+                searches.append(["company peers" if label == "peers" else "stock screener"])
+    return searches
+
+
+def joined(method: Method, need: Need) -> Found:
+    """A worksheet searches once for each thing that it needs. Their tools are taken in turns."""
+    found = [method(keywords) for keywords in need.get("searches") or [need["keywords"]]]
+    ranked = [name for names in zip(*(each.ranked for each in found), strict=False) for name in names]
+    selected = [name for each in found for name in each.selected]
+    return Found(list(dict.fromkeys(ranked))[:8], list(dict.fromkeys(selected)), all(each.weak for each in found))
 
 
 def main() -> None:
@@ -172,8 +207,6 @@ def main() -> None:
             needs = asked = random.Random(0).sample(asked, min(options.count, len(asked)))
             plans = asyncio.run(planned(asked, options.base_url))
             compare(f"{file.name}, planner's keywords", plans)
-            both = [need | {"keywords": [*need["keywords"], need["question"]]} for need in plans]
-            compare(f"{file.name}, those and the question", both)
         compare(f"{file.name}, its keywords", needs)
         if asked:
             compare(f"{file.name}, whole questions", [need | {"keywords": [need["question"]]} for need in asked])
