@@ -1,156 +1,249 @@
 """The subtask agent: given the retrieved tools, it finds the call and the column that serve one need."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from copilot.agents.offers import LENGTHS, TEXT, TICKERS, Offer, an_object, kinds_of_row, offer, one_of, preview
 from copilot.agents.prompts import fitting, render
 from copilot.evidence.findings import Entity, Unit
 from copilot.evidence.tables import Table
-from copilot.models import Model, Request
+from copilot.market.assets import kind_of
+from copilot.market.companies import TICKER
+from copilot.market.periods import read_when
+from copilot.models import Message, Model, Request
 from copilot.runtime.run import Run
-from copilot.worksheet.faults import Missing
-from copilot.worksheet.feed import Need, Pin
-from copilot.worksheet.found import read_found
+from copilot.worksheet.faults import Missing, UnknownName
+from copilot.worksheet.feed import PRICES, SYMBOL, WHO, Feed, Need, Pin
+from copilot.worksheet.found import YEAR, read_found
+from copilot.worksheet.pins import as_named, fetch, spelled
+from copilot.worksheet.values import Value
 from tools_index import ToolIndex
+from tools_index.calls.quirks import HOME_COUNTRIES, look_up
 from tools_index.calls.units import unit_of
-from tools_index.schemas import signature, strict_schema
-from tools_index.spec import Tool, ToolError
+from tools_index.spec import Match, ToolError
 
+# An index's level is written like a price, with no currency, and an exchange rate with all its digits.
 UNITS: dict[str, Unit] = {
-    "money": "money",
-    "price": "price",
-    "fraction": "fraction",
-    "ratio": "ratio",
-    "count": "count",
+    **{"money": "money", "price": "price", "fraction": "fraction", "ratio": "ratio", "count": "count"},
+    **{"quantity": "count", "points": "price"},
 }
-MOST_COLUMNS = 60
-TEXT = {"type": "string"}
+LONGEST_FAILURE = 400
+MOST_FILTERS = 8
 
 
 @dataclass
 class Agent:
     run: Run
+    feed: Feed
     model: Model
     index: ToolIndex
-    subtask: int
     need: Need
-    tools: list[Tool]
+    subject: Entity  # without a symbol where `who` names nothing that is known
+    waiting: list[Match]  # retrieved, and not yet offered
+    search: Callable[[str], Awaitable[list[Match]]]
     known: Sequence[str] = ()  # the results of the lines that this one depends on
-    log: list[str] = field(default_factory=list)
-    called: tuple[dict[str, Any], Table] | None = None
-    failure: str = ""
+    offered: dict[str, Match] = field(default_factory=dict)
+    _offers: dict[str, Offer] = field(default_factory=dict)
+    _called: tuple[Pin, Table] | None = None
+    _failure: str = ""
+    _unsettled: Pin | None = None  # it reads well, but leaves rows of several kinds
 
     async def find(self) -> Pin | None:
         """None where it chose the tool on file, whose columns code knows. Raises Missing."""
-        tried = []
-        for _ in range(self.model.profile.agent_steps):
-            action = await self.run.reply(self.model, self._request(), self._accepted)
-            if action in tried or action["action"] == "decline":
+        profile, tried, only_read = self.model.profile, list[Any](), False
+        messages = self._opening(self._offer(profile.tools_shown))
+        for left in reversed(range(profile.agent_steps if self._offers else 0)):
+            request = Request("agent", list(messages), self._schema(only_read or not left), 200)
+            action = await self.run.reply(self.model, request, self._accepted)
+            if action["action"] == "decline" or tried.count(action) > (action["action"] == "call"):
                 break
-            tried.append(action)
             if action["action"] == "call" and action["tool"] == self.need.on_file:
                 return None
+            only_read, again = False, action in tried
+            tried.append(action)
             try:
-                if action["action"] == "read":
-                    return self._read(action)
-                await self._call(action)
-            except (ToolError, Missing) as error:
-                self.failure = str(error)
-                self.log.append(f"Failed: {action}: {str(error)[:400]}")
-        raise Missing(f"No data was found for {self._words}: {(self.failure or 'no tool has it').rstrip('.')}.")
+                if again:
+                    only_read, outcome = True, "That was tried already. Read a column, or call another tool."
+                elif action["action"] == "read":
+                    pin, outcome = self._read(action)
+                    if not outcome:
+                        return pin
+                    self._unsettled = pin
+                elif action["action"] == "search":
+                    self.waiting[:0] = await self.search(action["words"])
+                    outcome = "\n".join(["Further tools:", *self._offer(profile.tools_shown)])
+                else:
+                    outcome = await self._call(action)
+            except (ToolError, Missing, ValueError) as error:
+                self._failure = str(error)[:LONGEST_FAILURE]
+                further = self._offer(1) if isinstance(error, ToolError) and error.kind != "invalid" else []
+                outcome = "\n".join([f"That failed: {self._failure}", *(f"Another tool: {text}" for text in further)])
+            messages += [("assistant", json.dumps(action)), ("user", f"{outcome}\nFetch: {self._words}")]
+        if self._unsettled:
+            return self._unsettled
+        raise Missing(f"No data was found for {self._words}: {(self._failure or 'no tool has it').rstrip('.')}.")
 
     @property
     def _words(self) -> str:
         need = self.need
-        who = need.entity.title if need.entity else need.who
-        return ", ".join(filter(None, [need.keywords[0], who, need.when]))
+        who = need.who if kind_of(self.subject.symbol) == "security" and not need.entity else self.subject.title
+        return ", ".join(filter(None, [need.keywords[0], who, need.when * (not need.whens[0].latest)]))
 
-    def _request(self) -> Request:
-        actions = [_action("call", tool=_one_of([tool.name]), **self._arguments(tool)) for tool in self.tools]
-        if self.called:
-            columns = _one_of(self.called[1].columns[: MOST_COLUMNS * 4])
-            where = {"type": "array", "items": _object({"column": columns, "equals": TEXT}), "maxItems": 3}
-            actions.insert(0, _action("read", column=columns, where=where))
-        room = self.model.profile.context_tokens // 4
-        messages = render(
+    @property
+    def _room(self) -> int:
+        return 2 + 2 * self.model.profile.preview_rows
+
+    @property
+    def _is_thorough(self) -> bool:
+        return bool(self.model.profile.replans)
+
+    @property
+    def _in_plain_words(self) -> bool:
+        """Nothing but the words themselves says of whom and when."""
+        return not self.need.who and self.need.whens[0].latest and not self.need.on_file
+
+    def _offer(self, count: int) -> list[str]:
+        """So many further tools, in words. The one on file is never left waiting."""
+        texts: list[str] = []
+        for match in list(self.waiting):
+            on_file = match.name == self.need.on_file
+            if len(texts) < count or on_file:
+                self.waiting.remove(match)
+                usable = self.index.usable(match.tool)
+                made = Offer(match.tool, {}, {}, []) if on_file else offer(match.tool, usable, self.need, self.subject)
+                if made and match.name not in self._offers:
+                    self._offers[match.name], self.offered[match.name] = made, match
+                    texts.append(made.text(f"{self._words} {self.run.question}", self._room))
+        return texts
+
+    def _opening(self, tools: list[str]) -> list[Message]:
+        return render(
             "agent",
-            tools=[signature(tool, self.index.usable(tool)) for tool in self.tools],
+            tools=tools,
+            may_search=self._is_thorough,
+            open_period=self._in_plain_words,
             today=self.run.today,
-            question=self.run.question,
-            known=fitting(self.known, room // 4),
-            log=fitting(reversed(self.log), room)[::-1],
+            question=self.run.question[:1000],
+            known=fitting(self.known, self.model.profile.context_tokens // 32),
             need=self._words,
         )
-        return Request("agent", messages, {"anyOf": [*actions, _action("decline")]}, 250)
 
-    def _arguments(self, tool: Tool) -> dict[str, Any]:
-        """Those that may be null may also be left out, which saves a small model many tokens."""
-        if tool.name == self.need.on_file:
-            return {}
-        properties = strict_schema(tool, self.index.usable(tool))["properties"]
-        optional = [name for name, schema in properties.items() if {"type": "null"} in schema.get("anyOf", [])]
-        return {"arguments": _object(properties, optional)}
+    def _schema(self, only_read: bool) -> dict[str, Any]:
+        actions = []
+        if self._called:
+            table = self._called[1]
+            kinds = dict(list(kinds_of_row(table).items())[:MOST_FILTERS])
+            where = an_object({column: one_of(cells) for column, cells in kinds.items()}, list(kinds))
+            actions.append(_action("read", column=one_of(table.columns), **{"where": where} if kinds else {}))
+        for name, made in self._offers.items() if not (only_read and self._called) else ():
+            own = {} if name == self.need.on_file else {"arguments": made.schema()}
+            call = _action("call", tool=one_of([name]), **own)
+            call["properties"] |= {"period": TEXT} if self._in_plain_words else {}
+            actions.append(call)
+        actions += [_action("search", words=TEXT)] * (self._is_thorough and not self.need.on_file)
+        return {"anyOf": [*actions, _action("decline")]}
 
     def _accepted(self, reply: dict[str, Any]) -> dict[str, Any]:
-        if reply["action"] == "call" and reply["tool"] not in {tool.name for tool in self.tools}:
-            raise ValueError(f"{reply['tool']} is not among the tools")
-        if reply["action"] not in ("call", "decline") and not (
-            self.called and reply["action"] == "read" and reply["column"]
-        ):
-            raise ValueError("call a tool first")
-        return reply
+        """Servers that enforce no schema may send anything."""
+        match reply:
+            case {"action": "call", "tool": str(tool)} if tool not in self._offers:
+                raise ValueError(f"{tool} is not among the tools")
+            case {"action": "call", "tool": str()} if isinstance(reply.get("arguments") or {}, dict):
+                return reply
+            case {"action": "read", "column": str()} if self._called and isinstance(reply.get("where") or {}, dict):
+                return reply
+            case {"action": "decline"}:
+                return reply
+            case {"action": "search", "words": str(words)} if words.strip():
+                return reply
+        raise ValueError("call a tool with an object of arguments, and then read one column of its table")
 
-    async def _call(self, action: dict[str, Any]) -> None:
-        given = action.get("arguments") or {}
-        arguments = {name: value for name, value in given.items() if value not in (None, "", [])}
-        if isinstance(symbols := arguments.get("symbol"), list) and len(symbols) == 1:
-            arguments["symbol"] = symbols[0]
-        table = await self.run.fetch(action["tool"], arguments, subtask=self.subtask)
-        self.called, self.failure = (arguments, table), ""
-        self.log.append(
-            f"Called {action['tool']} with {arguments}.\n{_preview(table, self.model.profile.preview_rows)}"
-        )
+    async def _call(self, action: dict[str, Any]) -> str:
+        made, need = self._offers[action["tool"]], self.need
+        given = {name: part for name, part in (action.get("arguments") or {}).items() if part not in (None, "", [])}
+        for name, part in given.items():
+            if need.who and str(part).casefold() == spelled(as_named(need)).casefold():
+                given[name] = WHO
+            elif name in TICKERS and not need.who and isinstance(part, str) and not TICKER.fullmatch(part):
+                with suppress(UnknownName):
+                    given[name] = (await self.feed.resolve(part)).symbol
+        period = str(action.get("period") or "") * self._in_plain_words
+        whens = (read_when(period, self.run.today),) if period else need.whens
+        # What code chose for the period's length may be more than the vendor has.
+        tries = [made.usual | given | made.fixed] + [given | made.fixed] * bool(made.usual.keys() - given.keys())
+        for arguments in tries:
+            pin = Pin(what=need.what, tool=made.tool.name, arguments=arguments, column="", period=period)
+            try:
+                table = await fetch(self.feed, pin, self._subject_of(pin), whens)
+                break
+            except ToolError as error:
+                if arguments is tries[-1] or error.kind != "empty":
+                    raise
+        self._called, self._failure, as_of = (pin, table), "", self.feed.as_of
+        known = not (as_of and table.info.snapshot and table.info.fetched_at.date() > as_of)
+        return preview(table, made.tool, f"{self._words} {self.run.question}", self._room, figures=known)
 
-    def _read(self, action: dict[str, Any]) -> Pin:
-        assert self.called
-        (arguments, table), need = self.called, self.need
-        where = {part["column"]: part["equals"] for part in action.get("where") or []}
-        for_anyone = bool(need.entity and arguments.get("symbol") == need.entity.symbol)
-        pin = Pin(
-            what=need.what,
-            who="" if for_anyone else need.who,
-            when=need.when,
-            tool=table.info.tool,
-            arguments={name: value for name, value in arguments.items() if name != "symbol" or not for_anyone},
-            column=action["column"],
-            where=where,
-        )
-        first = int(read_found(table, pin, Entity()).rows["at"].iloc[0])
-        row = table.rows.slice(first, 1).to_pylist()[0]
-        unit = unit_of(self.index.get(pin.tool), table.info.provider, pin.column, table.info.arguments, row)
-        if unit.kind not in UNITS:
-            return pin
-        return pin.model_copy(update={"unit": UNITS[unit.kind], "scale": unit.scale, "currency": unit.currency or ""})
+    def _read(self, action: dict[str, Any]) -> tuple[Pin, str]:
+        """The pin, and what the agent should think about once before it stands."""
+        assert self._called
+        (pin, table), need, subject = self._called, self.need, self.subject
+        where = {name: str(part) for name, part in (action.get("where") or {}).items() if part not in (None, "")}
+        if "symbol" in kinds_of_row(table) and not pin.has(SYMBOL, WHO) and subject.symbol in table.values("symbol"):
+            where.setdefault("symbol", SYMBOL)
+        column = WHO if need.who and action["column"] == spelled(as_named(need)) else action["column"]
+        pin = pin.model_copy(update={"column": column, "where": where})
+        value = read_found(table, pin, self._subject_of(pin), by_year=not need.whens[0].latest)
+        general = pin.has(SYMBOL, WHO, PRICES) and not need.alone
+        fields = {"who": "" if general else need.who, "when": self._when(pin, value), "doubt": self._doubt(pin, table)}
+        pin = pin.model_copy(update=fields | self._unit(table, action["column"], value))
+        differing = [name for name in value.details if value.rows[name].nunique() > 1 and name in kinds_of_row(table)]
+        mixed = len(value.rows) > value.rows["period"].nunique() and differing and "symbol" not in differing
+        if where or not mixed or self._unsettled:
+            return pin, ""
+        return pin, f"The rows differ in {', '.join(differing)}. Read with `where`, or the same again to keep them all."
 
+    def _subject_of(self, pin: Pin) -> Entity:
+        return self.subject if pin.has(SYMBOL, PRICES) else as_named(self.need)
 
-def _preview(table: Table, rows: int) -> str:
-    info, columns = table.info, table.columns[:MOST_COLUMNS]
-    dates = f", {info.first_date} to {info.last_date}" if info.first_date else ""
-    cells = [
-        [" ".join(str(row[column])[:40].split()) for column in columns] for row in table.rows.slice(0, rows).to_pylist()
-    ]
-    return "\n".join([f"Its table has {info.row_count} rows{dates}:", *(" | ".join(row) for row in [columns, *cells])])
+    def _when(self, pin: Pin, value: Value) -> str:
+        """The periods that the same call serves."""
+        chosen = " ".join(map(str, [*pin.arguments.values(), *pin.where.values()]))
+        if not value.grain or pin.period or YEAR.search(chosen):
+            return self.need.when
+        return self.need.alike * any(name in self._offers[pin.tool].tool.parameters for name in LENGTHS)
 
+    def _doubt(self, pin: Pin, table: Table) -> str:
+        home, subject = look_up(HOME_COUNTRIES, table.info.provider), self.subject
+        named = pin.has(WHO) or subject.name.casefold() in str([pin.arguments, pin.where]).replace("_", " ").casefold()
+        if kind_of(subject.symbol) == "country" and home not in (None, subject.name) and not named:
+            return f"{pin.tool} is about the {home}, and nothing in its call names {subject.name}."
+        if self.offered[pin.tool].weak and not self._is_thorough:
+            return f"No tool matches “{pin.what}” well, so {pin.tool} may give something else."
+        return ""
 
-def _object(properties: dict[str, Any], optional: Sequence[str] = ()) -> dict[str, Any]:
-    required = [name for name in properties if name not in optional]
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-
-
-def _one_of(choices: Sequence[str]) -> dict[str, Any]:
-    return {"type": "string", "enum": list(choices)}
+    def _unit(self, table: Table, column: str, value: Value) -> dict[str, Any]:
+        """As far as it is the same for everyone: a currency that goes with the ticker or the row is left open."""
+        if value.unit != "raw":
+            return {}
+        tool, info = self.index.get(table.info.tool), table.info
+        row = table.rows.slice(int(value.rows["at"].iloc[0]), 1).to_pylist()[0]
+        facts = [
+            {k: v for k, v in part.items() if k != "symbol" and "currency" not in k} for part in (info.arguments, row)
+        ]
+        unit = unit_of(tool, info.provider, column, *facts)
+        vendors_differ = len(self.index.usable(tool)) > 1 and (unit.kind == "fraction" or unit.scale != 1)
+        basis = [unit.label, unit.basis, "index" * (unit.kind == "points"), "rate" * (unit.kind == "rate")]
+        return {
+            "unit": UNITS.get(unit.kind, "raw"),
+            "scale": unit.scale,
+            "currency": unit.currency or "",
+            "basis": next(filter(None, basis), ""),
+            "provider": info.provider * vendors_differ,
+        }
 
 
 def _action(name: str, **properties: Any) -> dict[str, Any]:
-    return _object({"action": _one_of([name]), **properties})
+    return an_object({"action": one_of([name]), **properties})

@@ -1,4 +1,4 @@
-"""From a name or ticker, as a worksheet writes it, to one company. Only data confirms who is meant."""
+"""From a name or ticker, as a worksheet writes it, to one company or other asset. Only data confirms who is meant."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from copilot.evidence.findings import Entity
+from copilot.market.assets import asset_named, kind_of
 from copilot.market.directory import Directory, Listing, short_name
 from tools_index.spec import ToolError
 
@@ -32,9 +33,12 @@ async def load_directory(rows: Rows) -> Directory:
 
 
 async def resolve(written: str, listed: Directory, rows: Rows) -> Resolved | None:
+    """After a dollar sign stands the ticker of a listed security, whatever else goes by those letters."""
     name = written.strip().removeprefix("$")
     if both := re.fullmatch(rf"(.+) \(({TICKER.pattern})\)", name):
-        name = both[1] if listed.by_name(both[1]) else both[2]
+        name = both[1] if listed.by_name(both[1]) or asset_named(both[1]) else both[2]
+    if not written.strip().startswith("$") and not (both and name == both[2]) and (asset := asset_named(name)):
+        return _asset_or_namesake(asset.model_copy(update={"aliases": (written,)}), name, listed)
     is_ticker = bool(TICKER.fullmatch(name)) and not (name.isalpha() and len(name) > LONGEST_TICKER)
     by_ticker, found = listed.by_ticker(name), listed.by_name(name)
     # In lower case, a word is the ticker only where no company of weight has it as its name.
@@ -51,6 +55,22 @@ async def resolve(written: str, listed: Directory, rows: Rows) -> Resolved | Non
     if name.islower() and name.isalpha() and len(name) <= LONGEST_TICKER:
         return Resolved((await _profiled(name.upper(), rows)).entity(written))
     return None
+
+
+def _asset_or_namesake(asset: Entity, name: str, listed: Directory) -> Resolved:
+    """The asset is meant, unless a well-known company has exactly that ticker. The other one is named."""
+    written, by_ticker = asset.aliases[0], listed.by_ticker(name) if name.isupper() else None
+    if by_ticker and by_ticker.size >= WELL_KNOWN:
+        company = by_ticker.entity(written)
+        return Resolved(company, [f"“{written}” was taken to mean {company.title}, not {asset.title}."])
+    same = [each for each in listed.by_name(name) if each.name.casefold() == name.casefold()]
+    if rival := by_ticker or next((each for each in same if each.size >= WELL_KNOWN), None):
+        other = f"not {rival.entity().title}, which is written ${rival.symbol}"
+    elif kind_of(asset.symbol) == "coin" and asset.symbol == f"{name}-USD":
+        other = f"not a fund with that ticker, which is written ${name}"  # funds are in no list
+    else:
+        return Resolved(asset)
+    return Resolved(asset, [f"“{written}” was taken to mean {asset.title}, {other}."])
 
 
 async def goes_by(entity: Entity, name: str, rows: Rows) -> bool:
@@ -70,7 +90,9 @@ async def _profile(ticker: str, rows: Rows) -> dict[str, Any]:
 async def _profiled(ticker: str, rows: Rows) -> Listing:
     """A ticker outside the list, as a fund's or a foreign one is, stays exactly as it was written."""
     profile = await _profile(ticker, rows)
-    return Listing(ticker, short_name(profile.get("name") or ticker), currency=profile.get("currency"))
+    # A company from abroad may report in another currency than it is quoted in.
+    currency = profile.get("currency") if profile.get("hq_country") in (None, "United States") else None
+    return Listing(ticker, short_name(profile.get("name") or ticker), currency=currency)
 
 
 async def _searched(name: str, rows: Rows) -> list[Listing]:

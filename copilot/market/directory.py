@@ -14,6 +14,7 @@ _SECURITY = re.compile(
     r"capital stock|american deposit|sponsored ad|ad[rs]s?\b|depositary|subordinate voting|registered shares).*"
 )
 _NOT_A_SHARE = re.compile(r"(?i)\b(warrants?|rights?|preferred|notes? due|debentures?|\d%)")
+_RECEIPT = re.compile(r"(?i:american deposit[ao]ry)|\bAD[RS]s?\b")
 _WORD = re.compile(r"[a-z0-9]+")
 # Endings of listed names that nobody says.
 LEGAL_FORMS = {
@@ -72,6 +73,7 @@ class Directory:
         name, symbol = short_name(row["name"]), row["symbol"].strip().replace("/", "-")
         # A foreign company's currency is left for its quote to say.
         domestic = "." not in symbol and row.get("country") in (None, "", "United States")
+        domestic = domestic and not _RECEIPT.search(row["name"])
         currency = row.get("currency") or ("USD" if domestic else None)
         listing = Listing(symbol, name, row.get("market_cap") or 0.0, row.get("country") or "", currency)
         self._by_ticker[ticker_key(symbol)] = listing

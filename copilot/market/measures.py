@@ -26,6 +26,14 @@ class Dataset(BaseModel, frozen=True, extra="forbid"):
     dated: str | None = None
     details: dict[str, str] = {}
     zero_is_blank: bool = False
+    as_declared: list[str] = []
+    kinds: dict[str, dict[str, Any]] = {}
+
+    def of(self, kind: str) -> "Dataset | None":
+        """As it is for this kind of entity; None where such a one has no such data."""
+        if kind == "security" or not self.company:
+            return self
+        return self.model_copy(update=self.kinds[kind]) if kind in self.kinds else None
 
 
 class Measure(BaseModel, frozen=True, extra="forbid"):
@@ -43,6 +51,7 @@ class Measure(BaseModel, frozen=True, extra="forbid"):
     averaged: bool = False
     choices: dict[str, str] = {}
     note: str = ""
+    ways: dict[str, str] = {}
 
     @property
     def places(self) -> list[tuple[Dataset, list[str]]]:
@@ -75,3 +84,8 @@ def histories_of(measure: Measure) -> list[Dataset]:
     if own or not measure.formulas:
         return own[:1]
     return list({d.name: d for part in parts_of(measure.formulas[0]) for d in histories_of(part)}.values())
+
+
+def first_dataset(measure: Measure) -> Dataset:
+    """The table that is read first for it."""
+    return measure.places[0][0] if measure.at else first_dataset(parts_of(measure.formulas[0])[0])

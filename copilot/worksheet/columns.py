@@ -8,18 +8,25 @@ import pandas as pd
 
 from copilot.evidence.findings import Entity, Unit
 from copilot.evidence.tables import Table
-from copilot.market.periods import DAYS, Grain, last_day, number_of
+from copilot.market.periods import Grain, last_day, number_of
 from copilot.worksheet.arithmetic import apply
 from copilot.worksheet.lineage import Cells
 from copilot.worksheet.values import Remarks, Value, frame
+from tools_index.calls import units
+from tools_index.calls.dates import months_named
+from tools_index.calls.quirks import quirk_of
+from tools_index.spec import Output, Provider, Tool
 
 EPOCH = 719_163  # the ordinal of 1970-01-01
+GRAINS: dict[int, Grain] = {1: "month", 3: "quarter", 12: "year"}  # by their months
 
 
 def dates_in(table: Table, column: str) -> np.ndarray:
     cells = table.rows[column].to_pandas()
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
         cells = cells.dt.tz_localize(None)
+    elif pd.api.types.is_numeric_dtype(cells):  # years
+        cells = cells.map("{:.0f}-12-31".format)
     return np.asarray(pd.to_datetime(cells, errors="coerce").to_numpy().astype("M8[D]"))
 
 
@@ -28,6 +35,14 @@ def unit_by_type(table: Table, column: str) -> Unit:
     if kind.startswith(("date", "timestamp")):
         return "date"
     return "raw" if kind.startswith(("int", "uint", "float", "double", "decimal")) else "text"
+
+
+def unit_in(table: Table, column: str, row: int = 0, *, money: bool = False) -> units.Unit:
+    """What the stored table alone tells of a column's unit. `money` says that it holds amounts."""
+    info = table.info
+    provider = Provider(info.provider, outputs=(Output(column, "number", unit="currency" if money else None),))
+    cells = next(iter(table.rows.slice(row, 1).to_pylist()), {})
+    return units.unit_of(Tool(info.tool, "", "fetcher", (provider,)), info.provider, column, info.arguments, cells)
 
 
 def read_column(
@@ -88,14 +103,23 @@ def scaled(value: Value, scale: float) -> Value:
     return value if scale == 1 else apply(value, lambda cells: cells * scale, f"{{}} * {scale:g}", value.label)
 
 
-def with_own_grain(value: Value) -> Value:
-    """Rows that come once a month, quarter or year are keyed by that period, whichever of its days dates them."""
-    days = value.rows["date"].drop_duplicates()
-    if len(days) < 2 or not (days.dt.is_month_start.all() or days.dt.is_month_end.all()):
+def months_of(table: Table) -> int:
+    """The length of each row's period, where the call or the provider's quirks state it."""
+    info = table.info
+    stated = quirk_of(info.tool, Provider(info.provider)).months or months_named(info.arguments.get("frequency"))
+    return stated if info.date_column in ("date", "month") else 0
+
+
+def with_own_grain(value: Value, months: int = 0) -> Value:
+    """Rows that come each calendar month, quarter or year are keyed by that period, whether it begins or ends them."""
+    days = value.rows["date"].drop_duplicates().dt
+    steps = (days.year * 12 + days.month).diff().dropna()
+    if len(steps) and steps.min() == steps.median():
+        months = int(steps.min())
+    if not (grain := GRAINS.get(months)) or not any(
+        getattr(days, f"is_{grain}_{side}").all() for side in ("start", "end")
+    ):
         return value
-    usual = days.diff().dt.days.min()
-    grains: tuple[Grain, ...] = ("month", "quarter", "year")
-    grain = min(grains, key=lambda each: abs(DAYS[each] - usual))
     periods = [number_of(grain, day) for day in value.rows["date"].dt.date]
     ends = np.array([last_day(grain, number) for number in periods], dtype="M8[s]")
     return replace(value, rows=value.rows.assign(period=periods, date=ends), grain=grain)

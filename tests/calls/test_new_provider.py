@@ -2,7 +2,10 @@
 
 import pytest
 
+from copilot import Copilot
+from copilot.testing import instant_model
 from tests.support.environments import OPENBB_5, Environment
+from tests.support.market import finds
 from tools_index import ToolIndex, update_index
 from tools_index.calls import Executor
 from tools_index.calls.units import UNKNOWN, Unit, unit_of
@@ -94,3 +97,8 @@ async def test_a_new_provider_is_found_called_and_understood_after_an_update(ind
     assert (result.rows["occupancy"].to_pylist(), result.months) == ([0.2, 0.3], 1)
     units = [unit_of(tool, result.provider, column) for column in ("occupancy", "dues", "swell")]
     assert units == [Unit("fraction"), Unit("money", 1000, "USD"), UNKNOWN]
+
+    model = instant_model(agent=finds(tool.name, "dues"))
+    with Copilot(model=model, openbb_python=python) as copilot:
+        answer = await copilot.aask('sum(find("harbour dues", "Oban", "2025-Q1"))')
+    assert answer.status == "answered" and "Oban's total harbour dues" in answer.answer and "$42,000" in answer.answer

@@ -1,30 +1,38 @@
 """Where data comes from: the measures on file, and `find` for any other tool."""
 
 import inspect
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from copilot.evidence.findings import Entity
+from copilot.market.assets import WORDS, kind_of
 from copilot.market.directory import name_words
 from copilot.market.measures import Measure, histories_of, parts_of
-from copilot.market.periods import Grain, Point, When, read_when, spelling_of
+from copilot.market.periods import SLACK, Grain, Point, When, read_when, spelling_of
+from copilot.worksheet.checking import cross_checked, providers_of
 from copilot.worksheet.describe import in_full
 from copilot.worksheet.evaluate import Scope, attempt, together
-from copilot.worksheet.faults import MAX_COMPANIES, Fault, Missing, UnknownName
+from copilot.worksheet.faults import MAX_COMPANIES, Fault, Missing
 from copilot.worksheet.feed import Need
-from copilot.worksheet.found import read_pin, route
+from copilot.worksheet.found import find_value, read_pin
 from copilot.worksheet.functions.screens import GROUPS
 from copilot.worksheet.reader import Reader, as_measure, work_out
 from copilot.worksheet.registry import MEASURES, Function, function
 from copilot.worksheet.selection import select
 from copilot.worksheet.values import Remark, Value, stack
+from tools_index.spec import ToolError
 
 MOST_PROVIDERS = 3
+OUTAGES = ("throttled", "timed_out", "unauthorised", "unavailable")
 MOST_PERIODS = 300  # named one by one
-STALE_FOUND = {"day": 45, "week": 60, "month": 150, "quarter": 280, "year": 800}
+
+
+class Outage(Missing):
+    """A vendor failed, so the data may well exist."""
 
 
 def measure_function(measure: Measure) -> Function:
@@ -85,7 +93,7 @@ def keyed(found: Value, several: bool, who: Any, when: Any) -> Value:
     by = ("entity",) * several + ("period",) * spans + tuple(key for key in found.by if key not in ("entity", "period"))
     sources = [part for given in (who, when) for part in (given if isinstance(given, list) else [given])]
     picks = [part for part in sources if isinstance(part, Value) and not part.constant]
-    among = who.among if isinstance(who, Value) and several else ""
+    among = who.among if isinstance(who, Value) and several else found.among
     if isinstance(who, Value):
         # A list's own columns, such as the sector, stay with its companies.
         known = who.rows.drop_duplicates("entity").set_index("entity")
@@ -100,7 +108,7 @@ async def gathered(works: list[Any]) -> Value:
     results = await together(map(attempt, works))
     gaps = list(dict.fromkeys(str(result) for result in results if isinstance(result, Missing)))
     if not (values := [result for result in results if isinstance(result, Value)]):
-        raise Missing(" ".join(gaps[:3]))
+        raise (Outage if any(isinstance(result, Outage) for result in results) else Missing)(" ".join(gaps[:3]))
     return stack(values).noting(gaps=gaps)
 
 
@@ -148,6 +156,8 @@ async def _listed(scope: Scope, measure: Measure, entities: list[Entity], who: V
     """For companies out of a list, the market's own list serves: it takes one call, and ranks them on one day."""
     for dataset, columns in measure.places:
         if dataset.shape == "snapshot" and not dataset.company:
+            if await Reader(scope, entities[0], "year").routed(measure):
+                return None
             everyone = await Reader(scope, Entity(), "year").snapshot(measure, dataset, columns)
             if everyone and (found := _among(everyone, entities)):
                 return found
@@ -183,8 +193,30 @@ async def _of_one(
 async def _read(
     scope: Scope, measure: Measure, entity: Entity, when: When, provider: str, filters: dict[str, Any], derived: bool
 ) -> Value:
-    reader = Reader(scope, entity, "year", provider)
-    today = scope.feed.today
+    reader, kind = Reader(scope, entity, "year", provider, when), kind_of(entity.symbol)
+    if kind != "security" and not (histories_of(measure) and all(table.of(kind) for table in histories_of(measure))):
+        raise Fault(
+            f"{entity.name} is {WORDS[kind]}, which has no {measure.label}. "
+            'For a company write its ticker, as in "$ACME"; for other data use find("what", who, when)'
+        )
+    if kind != "security":
+        measure = measure.model_copy(update={"label": measure.label.removeprefix("share ")})
+    if pin := await reader.routed(measure):
+        return as_measure(await read_pin(scope, pin, reader.need(measure)), measure)
+    found = await _from_file(reader, measure, filters, derived)
+    if not scope.feed.cross_check or not (used := providers_of(found)):
+        return found
+    with suppress(Missing):
+        second = Reader(scope, entity, "year", when=when, skip=sorted(used))
+        other = await _from_file(second, measure, filters, derived)
+        if providers_of(other) != used:
+            return cross_checked(found, other, providers_of(other))
+    return cross_checked(found, None, [])
+
+
+async def _from_file(reader: Reader, measure: Measure, filters: dict[str, Any], derived: bool) -> Value:
+    """From the first provider that has all that is asked for, or else from the one that has most."""
+    when, today, skipped = reader.when, reader.scope.feed.today, reader.skip
     current = when.latest or (when.start == Point("day", today.toordinal()) and not when.several)
     if current and not filters and not when.trailing and (found := await _current(reader, measure)):
         return found
@@ -192,31 +224,45 @@ async def _read(
     attempts: list[Value] = []
     failure: Missing | None = None
     for grain in _grains(measure, when, derived) if tables else ():
-        reader = replace(reader, grain=grain, skip=())
+        reader.grain, reader.skip = grain, skipped
         for _ in range(MOST_PROVIDERS):
-            reader.providers = set()
+            reader.providers, reader.said, reader.unnamed = set(), [], False
             if whole := await reader.history(measure):
                 try:
                     found = select(_filtered(whole, filters), when, today, min(t.stale for t in tables))
+                    found = _newest(reader.explained(found), reader)
                     if _is_whole(found):
                         return found
                     attempts.append(found)
                 except Missing as error:
                     failure = failure or error
-            if provider or not reader.providers or (when.start and when.start.first.year > today.year + 1):
+            if reader.provider or not reader.providers or (when.start and when.start.first.year > today.year + 1):
                 break
             reader.skip = sorted({*reader.skip, *reader.providers})
     if attempts:
         return max(attempts, key=lambda value: (not value.remarks.gaps, len(value.rows), value.rows["date"].max()))
-    about = f" of {entity.title}" if entity.title else ""
-    cause = (
-        reader.errors[0]
-        if reader.errors
-        else "no provider gives it for that period."
-        if tables
-        else "only its current value is known."
+    raise _missing(reader, measure, failure, tables)
+
+
+def _missing(reader: Reader, measure: Measure, failure: Missing | None, tables: Sequence[Any]) -> Missing:
+    """A vendor that failed is named before one that merely lacks the data."""
+    outages = [error for error in reader.errors if isinstance(error, ToolError) and error.kind in OUTAGES]
+    kind = Outage if outages else Missing
+    if failure:
+        return kind(" ".join(map(str, [failure, *outages[:1]])))
+    own = [error for error in reader.errors if isinstance(error, Missing)][-1:]
+    plain = "no provider gives it for that period." if tables else "only its current value is known."
+    about = f" of {reader.entity.title}" if reader.entity.title else ""
+    return kind(f"There is no {measure.label}{about} for {reader.when}: {[*outages, *own, *reader.errors, plain][0]}")
+
+
+def _newest(found: Value, reader: Reader) -> Value:
+    """An older period's figure does not answer for the latest."""
+    if not (reader.when.latest and found.fiscal) or found.rows["date"].max().date() + SLACK >= reader.newest:
+        return found
+    return found.noting(
+        gaps=[f"The newest statement of {reader.entity.name}, to {reader.newest}, has no {found.label}."]
     )
-    raise failure or Missing(f"There is no {measure.label}{about} for {when}: {cause}")
 
 
 def _is_whole(found: Value) -> bool:
@@ -229,16 +275,14 @@ def _is_whole(found: Value) -> bool:
 
 async def _current(reader: Reader, measure: Measure) -> Value | None:
     """From a snapshot, or from a formula over something that has one."""
-    for dataset, columns in measure.places:
+    for dataset, columns in reader.places(measure):
         found = await reader.snapshot(measure, dataset, columns) if dataset.shape == "snapshot" else None
         if found and (found := found if dataset.company else _among(found, [reader.entity])):
             return found
-    for formula in measure.formulas:
+    for formula in measure.formulas if not reader.skip else ():
         parts = parts_of(formula)
         if any(dataset.shape == "snapshot" for part in parts for dataset, _ in part.places):
-            values = await together(
-                _of_one(reader.scope, part, reader.entity, When(), reader.provider) for part in parts
-            )
+            values = await together(_beside_a_price(reader, part) for part in parts)
             worked = await work_out(
                 reader.scope, formula, {p.name: v for p, v in zip(parts, values, strict=True)}, "year"
             )
@@ -246,6 +290,17 @@ async def _current(reader: Reader, measure: Measure) -> Value | None:
                 raise Missing(worked.remarks.voids[-1][2])
             return as_measure(worked, measure).noting(notes=[f"The {measure.label} is {worked.label}."])
     return None
+
+
+async def _beside_a_price(reader: Reader, part: Measure) -> Value:
+    """A flow is that of the last twelve months, where the quarters are known."""
+    tables = histories_of(part)
+    if tables and all(table.shape == "statement" and not table.balance for table in tables):
+        with suppress(Missing):
+            found = await _of_one(reader.scope, part, reader.entity, When(trailing=True), reader.provider)
+            if not found.remarks.gaps:
+                return found
+    return await _of_one(reader.scope, part, reader.entity, When(), reader.provider)
 
 
 def _grains(measure: Measure, when: When, derived: bool) -> list[Grain]:
@@ -292,28 +347,31 @@ async def find(
 ) -> Value:
     """Any other data, from whichever tool has it. `what` names one column of data in a few English words."""
     several = isinstance(who, list) or (isinstance(who, Value) and "entity" in who.by)
-    subjects = await scope.entities(who) if isinstance(who, Value) else who if isinstance(who, list) else [who or ""]
-    whens = periods_of(scope, when, before, after)
-    return keyed(await gathered([_found(scope, what, subject, whens) for subject in subjects]), several, who, when)
+    if not what.strip():
+        raise Fault("say in a few words what to find")
+    whens = tuple(periods_of(scope, when, before, after))
+    needs = [
+        Need(what, (what, name)[: 1 + bool(name)], name, entity, whens) for name, entity in await _named(scope, who)
+    ]
+    found = await gathered([find_value(scope, need) for need in needs])
+    return keyed(found, several or "entity" in found.by, who, when)
 
 
-async def _found(scope: Scope, what: str, subject: Any, whens: list[When]) -> Value:
-    entity = subject if isinstance(subject, Entity) else None
-    if subject and not entity:
-        try:
-            entity = (await scope.entities(subject))[0]
-        except UnknownName:
-            entity = None  # a country or a commodity, which the agent reads
-    who = subject if isinstance(subject, str) else entity.symbol if entity else ""
-    period = "" if whens[0].latest else ", ".join(map(str, whens))
-    pin = await route(scope, Need(what, (what,), who, entity, period))
-    assert pin
-    whole = await read_pin(scope, pin, entity if entity and not pin.who else Entity(name=who))
-    if pin.who:
-        whole = whole.but(rows=whole.rows.assign(entity=who))
-    if not whole.grain:
-        return whole
-    return stack([select(whole, when, scope.feed.today, STALE_FOUND[whole.grain]) for when in whens])
+async def _named(scope: Scope, who: Any) -> list[tuple[str, Entity | None]]:
+    """Words stay words, since they may name a sector or a central bank. A line's rows are of known companies."""
+    if who is None or isinstance(who, str):
+        return [((who or "").strip(), None)]
+    if isinstance(who, list):
+        named = [each for part in who for each in await _named(scope, part)]
+    elif isinstance(who, Value) and who.constant and who.unit == "text":
+        named = [(name, None) for name in who.rows["value"]]
+    else:
+        named = [(entity.symbol, entity) for entity in await scope.entities(who)]
+    if len(named) > MAX_COMPANIES:
+        raise Fault(f"{len(named):,} would be fetched one by one; the limit is {MAX_COMPANIES}. Use top(x, n)")
+    if not named:
+        raise Missing("Nobody is left to find that for.")
+    return named
 
 
 @function("Data", core=False)

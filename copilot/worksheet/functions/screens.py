@@ -15,7 +15,7 @@ from copilot.worksheet.describe import possessive
 from copilot.worksheet.evaluate import Scope
 from copilot.worksheet.faults import Fault, Missing, nearest
 from copilot.worksheet.feed import Need
-from copilot.worksheet.found import route
+from copilot.worksheet.pins import filled, route
 from copilot.worksheet.registry import function
 from copilot.worksheet.values import Value
 from tools_index.calls.peers import companies_among
@@ -73,8 +73,11 @@ async def _table(scope: Scope, name: str, arguments: dict[str, Any], entity: Ent
     pin = await route(
         scope, Need(name, (dataset.keywords,), entity.symbol if entity else "", entity, on_file=dataset.tool)
     )
+    if pin:
+        given = {name: filled(part, entity or Entity()) for name, part in pin.arguments.items()}
+        arguments = {name: part for name, part in given.items() if not str(part).startswith("{")}
     try:
-        table = await scope.feed.fetch(pin.tool if pin else dataset.tool, (pin.arguments if pin else {}) | arguments)
+        table = await scope.feed.fetch(pin.tool if pin else dataset.tool, arguments)
     except ToolError as error:
         raise (Fault if error.kind == "invalid" else Missing)(str(error)) from None
     if not {"symbol", "market_cap"} <= set(table.columns):
