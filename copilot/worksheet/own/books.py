@@ -114,6 +114,15 @@ async def open_books(scope: Scope, calls: Sequence[ast.Call]) -> Books:
         raise Missing(f"The portfolio has {len(firsts):,} securities, and the limit is {MAX_SECURITIES:,}.")
     found = await together(_resolved(scope, symbol) for symbol in firsts)
     entities = {symbol: entity for symbol, entity in zip(firsts, found, strict=True) if entity}
+    brokers = {e.symbol for each in portfolio.readings if each.meaning.layout.name for e in each.entries}
+    gaps = []
+    for symbol, entity in list(entities.items()):
+        # BTC is a coin, and also a fund's ticker.
+        listed = await _resolved(scope, f"${symbol}") if ticker_key(symbol) != ticker_key(entity.symbol) else None
+        if listed and ticker_key(listed.symbol) == ticker_key(symbol) and listed.name != listed.symbol:
+            entities[symbol] = listed
+            told = f"{symbol} is taken to be {listed.title}. For {entity.name}, write {entity.symbol} in the file."
+            gaps += [told] * (symbol not in brokers)
     notes = [
         f"“{symbol}” in the files is taken to be {entity.title}."
         for symbol, entity in entities.items()
@@ -136,7 +145,7 @@ async def open_books(scope: Scope, calls: Sequence[ast.Call]) -> Books:
     rows = Rows(
         {each.table.name: (tables[each.table.name].stored, each.meaning.columns) for each in portfolio.readings}
     )
-    return Books(ledger, rows, entities, Remarks((*ledger.notes, *notes), tuple(ledger.gaps)), unchecked)
+    return Books(ledger, rows, entities, Remarks((*ledger.notes, *notes), (*ledger.gaps, *gaps)), unchecked)
 
 
 async def supposing(books: Books, trades: list[Entry], bought: Mapping[str, Entity]) -> Books:
