@@ -47,6 +47,8 @@ def _lines(tables: list[UserTable], thorough: bool) -> Iterator[str]:
             yield f"The user's statement {name} ({_some(periods, most)}) has the lines {_some(labels, 2 * most)}."
             continue
         columns = [_column(table, column, cells, thorough or not kind) for column in table.written]
+        if kind == "positions" and not thorough:
+            columns = [column for column in columns if "(" in column] or columns
         yield f"The user's {f'portfolio ({kind}) in the ' * bool(kind)}table {name}: {_some(columns, most, None)}."
     if len(shown) < len(tables) and thorough:
         yield f"Further tables: {_some([table.name for table in tables[most:]], most)}."

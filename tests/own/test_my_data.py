@@ -50,7 +50,9 @@ Diluted EPS,3.00,2.00,(0.30)
         ('sum(my_data("n") * price(my_data("ticker")))', "Ticker,N\nZPHM,2\nKSTW,1\n", 482.95),
         ('my_data("sales", "2024")', STATEMENT, 2e9),
         ('my_data("Net income", "2023")', STATEMENT, -3e7),
-        ('my_data("diluted eps")', STATEMENT, 3),
+        ('last(my_data("diluted eps"))', STATEMENT, 3),
+        ('sum(my_data("Rent"))', "Item,Jan 2024,Feb 2024\nRent,7,8\nFood,1,2\n", 15),
+        ('max(sql("SELECT month(date) AS month, sum(units) AS n FROM own GROUP BY 1"))', SALES, 14),
         ('growth(my_data("Sales", "2024"))', STATEMENT, 0.25),
         ('percent(my_data("Net income", "2024") / my_data("Sales", "2024"))', STATEMENT, 0.1),
         ('my_data("Sales", "2024")', 'Line,"Sep 28, 2024","Sep 30, 2023"\nSales,7,5\nCosts,3,2\n', 7),
@@ -70,7 +72,7 @@ def test_a_statements_figure_leads_to_its_cell(sample):
     ("sheet", "text", "gap"),
     [
         ('sum(my_data("n", "2024"))', "Date,N\n2024-01-15,5\n,7\n", "line 3 has no date"),
-        ('sum(my_data("n"))', "Item,N\na,2\nb,ask Bo\nc,3\n", "line 3 has no number"),
+        ('sum(my_data("n"))', "Item,N\na,2\nb,ask Bo\nc,3\n", "on line 3"),
         ('sum(my_data("n"))', "Item,N\na,2\nb,3\nTotal,9\n", "add up to 5.00"),
     ],
 )
@@ -136,7 +138,7 @@ def test_the_planner_is_told_of_the_files_and_of_no_account_number(shared_home, 
     prompts = []
 
     def plan(request):
-        prompts.append(request.messages[1][1])
+        prompts.append(request.messages[-1][1])
         return planner({})(request)
 
     data = written("Account Number,Symbol,Quantity\nX70001111,ZPHM,4\n", income=STATEMENT, costs=COSTS)

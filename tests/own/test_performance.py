@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import pyxirr
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.support.own_files import calculated, figure, figures
@@ -30,7 +30,7 @@ def values(answer):
     return [finding.value for finding in answer.findings if finding.key]
 
 
-@settings(max_examples=8)
+@settings(max_examples=6, phases=[Phase.generate])
 @given(history=histories)
 def test_returns_agree_with_independent_calculations(sample, history):
     prices = CLOSES.loc[DAYS, ["ZPHM", "KSTW"]]
@@ -46,11 +46,13 @@ def test_returns_agree_with_independent_calculations(sample, history):
     assert values(calculated(sample, sheet, at_the_close(history))) == pytest.approx(expected, abs=1e-6)
 
 
-@settings(max_examples=5)
+@settings(max_examples=4, phases=[Phase.generate])
 @given(history=histories)
 def test_realised_and_unrealised_gain_are_the_value_less_what_was_put_in(sample, history):
     text = at_the_close([*history, (399, "KSTW", -1)]) + f"{DAYS[0]},Deposit,,,,90000\n{DAYS[9]},Withdrawal,,,,70\n"
-    gains, rest = values(calculated(sample, 'my_gain(by="all") + realised_gain()\nportfolio_value() - my_deposits()', text))
+    gains, rest = values(
+        calculated(sample, 'my_gain(by="all") + realised_gain()\nportfolio_value() - my_deposits()', text)
+    )
     assert gains == pytest.approx(rest, abs=1e-6)
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from copilot.errors import UsageError
 from copilot.material.grid import shown
-from copilot.material.layouts import known_headers
+from copilot.material.layouts import vocabulary
 from copilot.material.portfolio.entries import NO_DATE, Entry, Reading, read_entries
 from copilot.material.portfolio.meaning import Meaning, NoPortfolio, column_headed, recognise
 from copilot.material.tables import UserTable
@@ -79,7 +79,8 @@ def read_portfolio(tables: Sequence[UserTable], meanings: Mapping[str, Meaning] 
         _account_for(reading, portfolio)
     files = {table.file for table, _ in found}
     for table in (table for table in tables if table.name in others and not table.section):
-        doubtful = table.file in files or known_headers(table.written.values()) > 1
+        telling = (header for role in ("symbol", "quantity", "value") for header in vocabulary()["columns"][role])
+        doubtful = table.file in files or any(column_headed(table, header) for header in telling)
         told = f"The table {table.name} in {table.file} is not counted in the portfolio, since it {others[table.name]}."
         (portfolio.gaps if doubtful else portfolio.notes).append(told)
     return portfolio

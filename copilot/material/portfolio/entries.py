@@ -137,6 +137,7 @@ class _Rows:
         for role in self.scale.keys() & cells.keys():
             cells[role] *= self.scale[role]
         written = str(cells.get("currency") or (self.currencies and self.currencies[row]) or "").replace("$", "USD")
+        written = "GBX" if written == "GBp" else written  # pence, which must not pass for pounds
         currency = CURRENCIES.get(written) or CURRENCIES.get(written.upper()) or self.currency
         currency = written.upper() if len(written) == 3 and written not in CURRENCIES else currency
         account = re.sub(r"\.\.\.(?=\d)", "…", str(cells.get("account", self.account)))

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from copilot.worksheet.own.tables import (
     detail_name,
     during,
     in_order,
+    is_amount,
     own_tables,
     periods_in,
     tables_named,
@@ -87,7 +89,8 @@ def _column(tables: list[Own], heading: str, whens: list[When], where: dict[str,
         clauses.append(f"{first.headers[other].lower()} {' or '.join(map(str, words))}")
         value = value.but(details=tuple(each for each in value.details if each != detail_name(other) or words[1:]))
     notes = [note for own in tables for note in own.read.notes]
-    gaps = [gap for own in tables for gap in own.read.gaps]
+    used = {column, *(column_named(first, name) for name in where), periods_in(rows)[0] * timed}
+    gaps = [gap for own in tables for gap in _gaps_about(own.read, used)]
 
     gaps += _not_held(first, column, {column_named(first, name) for name in where}, timed)
 
@@ -107,10 +110,7 @@ def _column(tables: list[Own], heading: str, whens: list[When], where: dict[str,
         notes += [f'Rows are dated by "{first.headers[periods_in(rows)[0]]}".'] * (
             sum(pa.types.is_temporal(field.type) for field in rows.schema) > 1
         )
-    stray = f"{column}_as_written"
-    unread = cells_of(rows, stray).notna().to_numpy() if stray in rows.column_names else np.zeros(len(rows), bool)
-    tell(gaps, wanted & ~held & unread, f'has no number under "{header}", so it is left out')
-    tell(notes, wanted & ~held & ~unread, f'is empty under "{header}"')
+    tell(notes, wanted & ~held, f'is empty under "{header}"')
     if len(tables) > 1:
         notes.append(f"The rows of {', '.join(own.read.name for own in tables)} are taken together.")
         tell(gaps, wanted & _in_earlier(rows), "is also in an earlier file, and counts twice")
@@ -125,6 +125,12 @@ def _column(tables: list[Own], heading: str, whens: list[When], where: dict[str,
     if len(found.rows) == 1 and value.grain != "day" and timed and not whens[0].several:
         return found.but(by=())
     return found.but(pool=found) if span else found  # a total is then said to be that of the period asked for
+
+
+def _gaps_about(table: UserTable, columns: Collection[str | None]) -> list[str]:
+    """Without those that are about other columns."""
+    about = {gap: {name for name, header in table.written.items() if f'"{header}"' in gap} for gap in table.gaps}
+    return [gap for gap, names in about.items() if not names or not names.isdisjoint(columns)]
 
 
 def _not_held(table: UserTable, column: str, filtered: set[str | None], timed: bool) -> list[str]:
@@ -204,12 +210,14 @@ async def sql(scope: Scope, query: str, column: str = "") -> Value | Display:
             {name: _all(lines[name].rows, lines[name].label)} if name in lines else _read(owns[name], words, result)
         )
     read = [owns[name].read for name in result.tables if name not in lines]
-    numbers = [field.name for field in rows.schema if is_number(field.type) and field.name != periods_in(rows)[0]]
+    numbers = [field.name for field in rows.schema if is_amount(field) and field.name != periods_in(rows)[0]]
+    named = words | {name for pairs in result.derived.values() for _, name in pairs}
+    gaps = [gap for table in read for gap in _gaps_about(table, named)]
     wanted = [column] if column else numbers or rows.column_names[-1:]
     values = [
         _result(query, result, name, inputs, tables, words)
         .noting(*(lines[each] for each in result.tables if each in lines))
-        .noting(notes=[note for table in read for note in table.notes], gaps=[g for table in read for g in table.gaps])
+        .noting(notes=[note for table in read for note in table.notes], gaps=gaps)
         for name in wanted
     ]
     return values[0] if len(values) == 1 else Display("table", tuple(values))

@@ -159,6 +159,10 @@ async def _gain(held: Positions, by: str, single: bool, currency: str, *, relati
     cost = await held.cost()
     gains = worked(worth["value"] - cost["value"], "value - cost", "unrealised gain", value=worth, cost=cost)
     found = await held.value(gains, "unrealised gain in your portfolio", "money", by, single=single)
+    sales = {entry.symbol for entry in held.books.ledger.portfolio.entries if entry.action in ("sell", "close")}
+    found = found.noting(
+        notes=["Gains that sales have realised are not included."] * bool(sales & {*held.rows["symbol"]})
+    )
     if relative:
         paid = worked(cost["value"].abs().where(gains["value"].notna()), "abs(cost)", "cost", cost=cost)
         base = await held.value(paid, "cost", "money", by, single=single)

@@ -12,7 +12,7 @@ from copilot.evidence.findings import Unit
 from copilot.worksheet.evaluate import Scope, attempt, together
 from copilot.worksheet.faults import Fault, Missing
 from copilot.worksheet.own import cells
-from copilot.worksheet.own.books import Books, base_of, books_of, chosen, converted, measured
+from copilot.worksheet.own.books import SUBUNITS, Books, base_of, books_of, chosen, converted, measured
 from copilot.worksheet.own.cells import POINTER, either, given, totalled, worked
 from copilot.worksheet.values import Remarks, Value, frame
 
@@ -71,7 +71,9 @@ class Positions:
         """A cost that names no currency is in that of the holding's price."""
         rows = self.rows
         listed = rows.get("quoted_in", rows["symbol"].map(lambda symbol: self.books.entity(symbol).currency or ""))
-        currencies = rows["currency"].where(rows["currency"] != "", listed)
+        currencies = rows["currency"].where(rows["currency"] != "", listed.replace(SUBUNITS))
+        small = rows["symbol"].map(lambda symbol: self.books.entity(symbol).currency in SUBUNITS)
+        self.tell(small & (rows["currency"] == ""), "{} is quoted in hundredths, and its cost is taken as whole units.")
         self.base = self.base or base_of(currencies, currency)
         self.tell(rows["cost"].isna(), "The files do not give what {} cost, so it is left out.")
         return await self.in_base(self.read("cost", cells.COST, "cost"), currencies)

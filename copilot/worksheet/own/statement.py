@@ -58,6 +58,8 @@ def read_line(found: Sequence[tuple[Own, Line]], whens: list[When], today: date)
     remarks = Remarks(notes=tuple(n for t in tables for n in t.notes), gaps=tuple(g for t in tables for g in t.gaps))
     ordered = pd.concat(parts).sort_values("period", ignore_index=True)
     whole = Value(ordered, label, unit, "line", ("period",), grain, remarks=remarks)
+    if whens[0].latest:
+        return whole
     return stack([select(whole, when, max(today, ordered["date"].max().date()), NEVER_STALE) for when in whens])
 
 

@@ -26,6 +26,7 @@ NO_FILES = "No table of your own was given. Add one with --data."
 RESERVED = (*KEYS, "value", "origin", "at", "place", "item", "step", "group", "company", "quoted")
 TICKERS = re.compile(r"(^|_)(symbol|ticker)$")
 PERIODS = re.compile(r"(^|_)(year|fy|jahr|quarter|month|period)$")
+LABELS = re.compile(r"(year|quarter|month|week|day|id|\w+_id)")  # numbers that name a row
 MONEY_ROLES: dict[str, Unit] = dict.fromkeys(("amount", "value", "cost", "fees", "commission"), "money")
 SHOWN = 3  # columns of words that go with a row
 
@@ -79,6 +80,10 @@ def unit_in(rows: pa.Table, column: str) -> tuple[Unit, Any]:
     if unit not in ("money", "price") or "currency" in about or not beside:
         return unit, about.get("currency", "")
     return unit, rows[beside[0]].to_pandas().fillna("").astype(str).str.upper().replace("$", "USD").to_numpy(object)
+
+
+def is_amount(field: pa.Field) -> bool:
+    return is_number(field.type) and not LABELS.fullmatch(field.name)
 
 
 def _is_day(kind: pa.DataType) -> bool:
@@ -143,7 +148,7 @@ def as_rows(
         by, grain, timed, key_columns = "place", "", "", {"place": np.arange(1, len(rows) + 1)}
     others = [field for field in rows.schema if field.name != timed and not pa.types.is_nested(field.type)]
     further = {detail_name(field.name): cells_of(rows, field.name) for field in others}
-    words = [field.name for field in others if not is_number(field.type) and field.name != column]
+    words = [field.name for field in others if not is_amount(field) and field.name != column]
     telling = [name for name in words if further[detail_name(name)].nunique() > 1 or len(rows) == 1]
     shown = tuple(detail_name(name) for name in telling if (name, by) != (tickers, "entity"))[:SHOWN]
     made = frame(values, None, at, currency=currency, **key_columns).assign(origin=origins)  # type: ignore[arg-type]
