@@ -86,7 +86,7 @@ def test_a_portfolio_is_worth_its_holdings_and_cash(sample, text, worth):
         ("Symbol,Shares,Value\nZPHM,4,800\n,,5000\n", "line 3"),
         ("Ticker,Shares\nZPHM,4\n,5\n", "line 3"),
         ("Ticker,Shares\nZPHM,4\nZPHM,\n", "line 3"),
-        ("Ticker,Shares\nZPHM,4\nGONE,5\n", "no price for GONE"),
+        ("Ticker,Shares\nZPHM,4\nGONE,5\n", "leaves out GONE"),
         ("Ticker,Shares\nZPHM,4\nHSKZ,5\n", "JPY"),
     ],
 )

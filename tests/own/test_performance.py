@@ -71,6 +71,11 @@ def test_a_purchase_below_the_close_gains_on_its_first_day(sample):
     assert figure(answer) == pytest.approx(LAST["ZPHM"] / 100 - 1)
 
 
+def test_income_on_a_nearly_empty_account_is_said_to_distort_the_return(sample):
+    text = at_the_close([(0, "KSTW", 900), (5, "KSTW", -899)]) + f"{DAYS[9]},Dividend,KSTW,,,450\n"
+    assert str(DAYS[9]) in calculated(sample, "portfolio_return()", text).gaps[0]
+
+
 def test_risk_and_the_benchmark_are_measured_over_the_same_days(sample):
     year = CLOSES.loc[pd.Timestamp("2024-12-31").date() : pd.Timestamp("2025-12-31").date()]
     worth = 4 * year["ZPHM"] + 10 * year["KSTW"] + 500

@@ -306,6 +306,7 @@ async def symbols_of(scope: Scope, books: Books, name: Any) -> list[str]:
     same = [
         s for s, own in books.entities.items() if own.symbol == entity.symbol or (by_name and own.name == entity.name)
     ]
+    same = same or [entity.symbol] * (entity.symbol in kinds)
     if not same:
         raise Missing(f"Your files have no holding of {entity.title}. They have {listed}.")
     return same

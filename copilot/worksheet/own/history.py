@@ -14,6 +14,7 @@ import pandas as pd
 
 from copilot.evidence.findings import Unit
 from copilot.market.periods import When
+from copilot.material.portfolio.book import NONE
 from copilot.worksheet.columns import EPOCH
 from copilot.worksheet.evaluate import Scope, attempt, together
 from copilot.worksheet.faults import Missing
@@ -59,6 +60,9 @@ class Daily:
             np.divide(profit, base[:, None], out=np.zeros_like(profit), where=base[:, None] > LEAST)
             for profit, base in ((self.carried, before), (self.fresh, then))
         )
+        if len(odd := self.days[1:][np.abs(overnight[1:].sum(1)) > 1]):
+            gap = f"What was gained or lost on {odd[0]} is more than all that was held, which distorts the return."
+            self.remarks |= Remarks(gaps=(gap,))
         return np.asarray(overnight + (1 + overnight.sum(1))[:, None] * later)
 
     @cached_property
@@ -91,118 +95,135 @@ class Daily:
 async def daily(scope: Scope, who: Any, when: When, account: str, currency: str = "", *, fixed: bool = False) -> Daily:
     """With `fixed`, today's holdings count as held throughout."""
     books, today = await books_of(scope), scope.feed.today
-    ledger = books.ledger
     frames = await scope.once(("moves", books), lambda: _moves(books))
     changes, deals, income = [await chosen(scope, books, rows, who, account) for rows in frames]
     changes = changes[~(changes["date"] > pd.Timestamp(today))]
-    first, last = bounds(when, today)
-    opens = not (when.start and when.start.grain == "day" and when.start != when.end)
-    fixed = fixed or books.supposed == today
-    dated = changes["date"].dropna()
-    if first is None:
-        first = dated.min().date() if len(dated) and not fixed else min(last or today, today) - timedelta(364)
-        # Without dates, a year before the newest price.
-        recent = None if len(dated) and not fixed else (1, "year")
-    else:
-        recent = when.recent
-    if fixed:
+    if fixed := fixed or books.supposed == today:
         changes, deals, income = changes.assign(date=pd.NaT), deals.iloc[:0], income.iloc[:0]
-    end = min(last or today, today)
-    if first > end:
-        raise Missing(f"The files show nothing held in {when}, and today is {today}.")
-    listed = changes["symbol"][changes["kind"] == "security"].unique()
-    found = await together(attempt(history(scope, books.entity(s))) for s in listed if s in books.entities)
-    known = [symbol for symbol in listed if symbol in books.entities]
-    closes = {symbol: each.rows for symbol, each in zip(known, found, strict=True) if isinstance(each, Value)}
-    still = changes[~(changes["date"] > pd.Timestamp(end))].groupby("symbol")["quantity"].sum()
-    ends = [rows["date"].iloc[-1].date() for symbol, rows in closes.items() if abs(still.get(symbol, 0)) > 1e-7]
-    newest, gaps = max(ends, default=end), []
-    if (end - newest).days > CLOSED:
-        gaps.append(f"The prices end on {newest}, so the period ends there and not on {end}.")
-        end = newest
-    if recent:
-        first = bounds(When(several=True, recent=recent), end)[0]  # type: ignore[arg-type]
-    start = first - timedelta(int(opens))
-    if start >= end:
-        raise Missing(f"There are no prices for the portfolio in {when}: they end on {newest}.")
-    days = _days(closes, [changes, income], start, end)
+    listed = [s for s in changes["symbol"][changes["kind"] == "security"].unique() if s in books.entities]
+    found = await together(attempt(history(scope, books.entities[symbol])) for symbol in listed)
+    closes = {symbol: each.rows for symbol, each in zip(listed, found, strict=True) if isinstance(each, Value)}
+    opens = not (when.start and when.start.grain == "day" and when.start != when.end)
+    start, end, gaps = _range(when, today, opens, changes, closes)
 
-    moved = pd.concat([changes, income[income["symbol"] == ""]]) if len(income) else changes
-    moved = pd.concat([moved, income[~income["entity"].isin(moved["entity"])]])
-    holdings = moved.drop_duplicates("entity").reset_index(drop=True)
-    holdings["quoted"] = holdings["kind"] == "security"
-    places = pd.Index(holdings["entity"])
+    grid = _Grid(_days(closes, [changes, income], start, end), changes, deals, income)
+    remarks = books.told(today if fixed else start, grid.holdings["symbol"][grid.active.any(0)])
+    remarks |= Remarks(notes=("Today's holdings are taken as held throughout.",) * fixed, gaps=tuple(gaps))
+    held = Positions(scope, books, grid.holdings, end, remarks)
+    grid.price(held, closes)
+    await grid.convert(held, currency)
+    carried, fresh = grid.profits()
+    if not (kept := (grid.active.any(0) | (carried != 0).any(0)) & ~grid.left_out).any():
+        raise Missing(" ".join([f"Nothing with a price was held from {start} to {end}.", *held.remarks.gaps[-1:]]))
 
-    def spread(rows: pd.DataFrame, numbers: Any) -> np.ndarray:
-        """Onto the next of the days. What came before them all counts for the first."""
-        at = np.searchsorted(days, rows["date"].fillna(pd.Timestamp(days[0])).to_numpy().astype("M8[D]"))
-        grid = np.zeros((len(days) + 1, len(places)))
-        np.add.at(grid, (at, places.get_indexer(rows["entity"])), np.asarray(numbers, float))
-        return grid[:-1]
-
-    quantity = spread(changes, changes["quantity"]).cumsum(0).round(9)
-    active = (quantity != 0) | (spread(deals, np.ones(len(deals))) > 0) & (np.arange(len(days)) > 0)[:, None]
-    active[1:] |= quantity[:-1] != 0
-    stated = ledger.holdings(end).dropna(subset="stated_price").groupby("symbol")["stated_price"].last()
-    prices, read = np.full(quantity.shape, np.nan), []
-    for at, row in enumerate(holdings.itertuples()):
-        if row.symbol in closes and row.kind == "security":
-            own = on_days(closes[row.symbol], days)
-            prices[:, at] = own["value"]
-            holdings.loc[at, "currency"] = own["currency"].iloc[0] or row.currency
-            read.append(own[active[:, at]][cells.POINTER])
-        elif row.kind in LIQUID:
-            prices[:, at] = 1.0
-    remarks = books.told(start if not fixed else today, holdings["symbol"][active.any(0)]) | Remarks(gaps=tuple(gaps))
-    told = Positions(scope, books, holdings, None, remarks)
-    lacking = (np.isnan(prices) & active).any(0)
-    steady = lacking & holdings["symbol"].isin(stated.index).to_numpy()
-    prices[:, steady] = holdings["symbol"].map(stated).to_numpy(float)[steady]
-    told.tell(steady, "There are no prices for {} throughout, so it counts at the value that the file states.")
-    told.tell(lacking & ~steady, "There are no prices for {} throughout, so it is left out.")
-
-    base = base_of(holdings["currency"][active.any(0)], currency)
-    listing = dict(zip(holdings["entity"], holdings["currency"], strict=True))
-    paid_in = [rows["currency"].where(rows["currency"] != "", rows["entity"].map(listing)) for rows in (deals, income)]
-    rate = {"": np.ones(len(days)), base: np.ones(len(days))}
-    for other in sorted({*holdings["currency"][active.any(0)], *paid_in[0], *paid_in[1]} - rate.keys()):
-        own = on_days(await rates(scope, other, base), days)
-        if own["value"].isna().any():
-            raise Missing(f"The exchange rate from {other} to {base} does not cover {days[0]} to {days[-1]}.")
-        rate[other] = own["value"].to_numpy()
-        read.append(own[cells.POINTER])
-        told.remarks |= Remarks(notes=(f"Amounts in {other} are converted to {base} at each day's rate.",))
-    prices = np.nan_to_num(prices * np.column_stack([rate.get(own, rate[""]) for own in holdings["currency"]]))
-
-    def in_base(rows: pd.DataFrame, currencies: pd.Series) -> np.ndarray:
-        parts = (
-            spread(rows[mask], rows["amount"][mask]) * rate[c][:, None] for c in rate if (mask := currencies == c).any()
-        )
-        return sum(parts, np.zeros(quantity.shape))
-
-    carried, fresh = in_base(income, paid_in[1]), np.zeros(quantity.shape)
-    carried[1:] += quantity[:-1] * np.diff(prices, axis=0)
-    for profit, side in ((fresh, deals["quantity"] > 0), (carried, deals["quantity"] < 0)):
-        gained = spread(deals[side], deals["quantity"][side]) * prices + in_base(deals[side], paid_in[0][side])
-        profit += gained * ~lacking
-    # On a day that began with nothing, a sale belongs to that day's purchases.
-    bare = np.concatenate([[True], np.abs((quantity * prices).sum(1)[:-1]) <= LEAST])
-    fresh[bare], carried[bare] = fresh[bare] + carried[bare], 0
-    carried[0] = fresh[0] = 0
-    kept = (active.any(0) | (carried != 0).any(0)) & ~(lacking & ~steady)
-    if not kept.any():
-        raise Missing(
-            " ".join([f"Nothing with a price was held from {days[0]} to {days[-1]}.", *told.remarks.gaps[-1:]])
-        )
-    if fixed:
-        told.remarks |= Remarks(notes=("Today's holdings are taken as held throughout.",))
     used = pd.concat([changes, income])
     used = used[~(used["date"] > pd.Timestamp(end))].drop_duplicates(["table", "row"])
     rows = books.rows.cells([list(zip(used["table"], used["row"], strict=True))], cells.ROLES)
     inputs = {"rows": _all(rows, "the rows of your files")}
-    inputs |= {"prices": _all(pd.concat(read, ignore_index=True), "daily closes")} if read else {}
-    arrays = (each[:, kept] for each in (quantity * prices, carried, fresh))
-    return Daily(days, holdings[kept].reset_index(drop=True), *arrays, base, opens, inputs, told.remarks)  # type: ignore[call-arg,arg-type]
+    inputs |= {"prices": _all(pd.concat(grid.read, ignore_index=True), "daily closes")} if grid.read else {}
+    worth, holdings = (grid.quantity * grid.prices)[:, kept], grid.holdings[kept].reset_index(drop=True)
+    return Daily(grid.days, holdings, worth, carried[:, kept], fresh[:, kept], held.base, opens, inputs, held.remarks)
+
+
+def _range(
+    when: When, today: date, opens: bool, changes: pd.DataFrame, closes: dict[str, pd.DataFrame]
+) -> tuple[date, date, list[str]]:
+    """The days from and to whose close it is measured. With no start, that is the first trade, or else a year back."""
+    (first, last), dated, recent = bounds(when, today), changes["date"].dropna(), when.recent
+    end, gaps = min(last or today, today), []
+    if first is None:
+        first, recent = (dated.min().date(), None) if len(dated) else (end - timedelta(364), (1, "year"))
+    if first > end:
+        raise Missing(f"The files show nothing held in {when}, and today is {today}.")
+    still = changes[~(changes["date"] > pd.Timestamp(end))].groupby("symbol")["quantity"].sum()
+    ends = [rows["date"].iloc[-1].date() for symbol, rows in closes.items() if abs(still.get(symbol, 0)) > NONE]
+    newest = min((day for day in ends if day > first), default=max(ends, default=end))
+    if (end - newest).days > CLOSED:
+        gaps.append(f"The prices end on {newest}, so the period ends there and not on {end}.")
+        end = newest
+    if recent:
+        first = bounds(When(several=True, recent=recent), end)[0]
+    if (start := first - timedelta(int(opens))) >= end:
+        raise Missing(f"There are no prices for the portfolio in {when}: they end on {newest}.")
+    return start, end, gaps
+
+
+class _Grid:
+    """The ledger's rows and the market's prices, as arrays of days and holdings."""
+
+    def __init__(self, days: np.ndarray, changes: pd.DataFrame, deals: pd.DataFrame, income: pd.DataFrame) -> None:
+        self.days, self.deals, self.income = days, deals, income
+        holdings = pd.concat([changes, income]).drop_duplicates("entity").reset_index(drop=True)
+        self.holdings = holdings.assign(quoted=holdings["kind"] == "security")
+        self.quantity = self.spread(changes, changes["quantity"]).cumsum(0).round(9)
+        self.active = self.quantity != 0  # where a price is needed
+        self.active[1:] |= (self.quantity[:-1] != 0) | (self.spread(deals, np.ones(len(deals)))[1:] > 0)
+        self.prices = np.full(self.quantity.shape, np.nan)
+        self.unpriced = self.left_out = np.zeros(len(holdings), bool)
+        self.rates = {"": np.ones(len(days))}
+        self.read: list[pd.DataFrame] = []
+
+    def spread(self, rows: pd.DataFrame, numbers: Any) -> np.ndarray:
+        """Onto the next of the days. What came before them all counts for the first."""
+        at = np.searchsorted(self.days, rows["date"].fillna(pd.Timestamp(self.days[0])).to_numpy().astype("M8[D]"))
+        grid = np.zeros((len(self.days) + 1, len(self.holdings)))
+        np.add.at(grid, (at, pd.Index(self.holdings["entity"]).get_indexer(rows["entity"])), np.asarray(numbers, float))
+        return grid[:-1]
+
+    def price(self, held: Positions, closes: dict[str, pd.DataFrame]) -> None:
+        holdings = self.holdings
+        for at, row in enumerate(holdings.itertuples()):
+            if row.symbol in closes and row.kind == "security":
+                own = on_days(closes[row.symbol], self.days)
+                self.prices[:, at] = own["value"]
+                holdings.loc[at, "currency"] = own["currency"].iloc[0] or row.currency
+                self.read.append(own[self.active[:, at]][cells.POINTER])
+            elif row.kind in LIQUID:
+                self.prices[:, at] = 1.0
+        self.unpriced = (np.isnan(self.prices) & self.active).any(0)
+        if self.unpriced.any():
+            stated = held.books.ledger.holdings(self.days[-1].item()).groupby("symbol")["stated_price"].last()
+            self.prices[:, self.unpriced] = holdings["symbol"].map(stated).to_numpy(float)[self.unpriced]
+            self.left_out = self.unpriced & np.isnan(self.prices[0])
+        held.tell(self.unpriced & ~self.left_out, "For want of daily prices, the file's own value is used for {}.")
+        held.tell(self.left_out, "For want of daily prices, the figure leaves out {}.")
+
+    def _paid_in(self, rows: pd.DataFrame) -> pd.Series:
+        listing = dict(zip(self.holdings["entity"], self.holdings["currency"], strict=True))
+        return rows["currency"].where(rows["currency"] != "", rows["entity"].map(listing))
+
+    async def convert(self, held: Positions, currency: str) -> None:
+        quoted = list(self.holdings["currency"][self.active.any(0)])
+        paid = [*self._paid_in(self.deals).unique(), *self._paid_in(self.income).unique()]
+        base = held.base = base_of(quoted, currency) or base_of(paid)
+        self.rates[base] = self.rates[""]
+        for other in sorted({*quoted, *paid} - self.rates.keys()):
+            own = on_days(await rates(held.scope, other, base), self.days)
+            if own["value"].isna().any():
+                raise Missing(f"The rate from {other} to {base} does not cover {self.days[0]} to {self.days[-1]}.")
+            self.rates[other] = own["value"].to_numpy()
+            self.read.append(own[cells.POINTER])
+            held.remarks |= Remarks(notes=(f"Amounts in {other} are converted to {base} at each day's rate.",))
+        for at, own_currency in enumerate(self.holdings["currency"]):
+            self.prices[:, at] = np.nan_to_num(self.prices[:, at] * self.rates.get(own_currency, 1))
+
+    def _amounts(self, rows: pd.DataFrame) -> np.ndarray:
+        amounts = np.zeros(self.quantity.shape)
+        for currency, own in rows.groupby(self._paid_in(rows)):
+            amounts += self.spread(own, own["amount"]) * self.rates[currency][:, None]
+        return amounts
+
+    def profits(self) -> tuple[np.ndarray, np.ndarray]:
+        carried, fresh = self._amounts(self.income), np.zeros(self.quantity.shape)
+        carried[1:] += self.quantity[:-1] * np.diff(self.prices, axis=0)
+        for profit, side in ((fresh, 1), (carried, -1)):
+            deals = self.deals[self.deals["quantity"] * side > 0]
+            profit += (self.spread(deals, deals["quantity"]) * self.prices + self._amounts(deals)) * ~self.unpriced
+        # On a day that began with nothing, a sale belongs to that day's purchases.
+        bare = np.concatenate([[True], np.abs((self.quantity * self.prices).sum(1)[:-1]) <= LEAST])
+        fresh[bare], carried[bare] = fresh[bare] + carried[bare], 0
+        fresh[0] = 0
+        return carried, fresh
 
 
 def _all(rows: pd.DataFrame, label: str) -> Input:

@@ -59,12 +59,14 @@ class Positions:
         stated = ~quoted & ~liquid & held & price["value"].notna().to_numpy()
         # What has no market price anywhere is as good as the file says, unless another day is asked for.
         timely = (rows["stated_on"] == self.day) if self.day else rows["kind"] != "security"
-        self.tell(stated & timely, "{} counts at the value that the file states.", gap=False)
+        self.tell(stated & timely, "The file's own value is used for {}.", gap=False)
         self.tell(stated & ~timely, "There is no market price for {}, so the value that the file states is used.")
-        self.tell(amounts["value"].isna(), "There is no price for {}, so it is left out.")
+        self.tell(amounts["value"].isna(), "The figure leaves out {}, for which there is no price.")
         listed = market["currency"].to_numpy()
         rows["quoted_in"] = np.where(quoted & (listed != ""), listed, rows["currency"])
-        self.base = base_of(rows["quoted_in"][held], currency) or base_of(rows["currency"])
+        self.base = base_of(rows["quoted_in"][held], currency) or base_of(
+            [*rows["currency"], *(self.books.entity(symbol).currency or "" for symbol in rows["symbol"])]
+        )
         return await self.in_base(amounts, rows["quoted_in"])
 
     async def cost(self, currency: str = "") -> pd.DataFrame:
@@ -75,7 +77,7 @@ class Positions:
         small = rows["symbol"].map(lambda symbol: self.books.entity(symbol).currency in SUBUNITS)
         self.tell(small & (rows["currency"] == ""), "{} is quoted in hundredths, and its cost is taken as whole units.")
         self.base = self.base or base_of(currencies, currency)
-        self.tell(rows["cost"].isna(), "The files do not give what {} cost, so it is left out.")
+        self.tell(rows["cost"].isna(), "The figure leaves out {}, whose cost the files do not give.")
         return await self.in_base(self.read("cost", cells.COST, "cost"), currencies)
 
     async def in_base(self, amounts: pd.DataFrame, currencies: pd.Series) -> pd.DataFrame:
