@@ -1,7 +1,7 @@
 """The planner reads the question and writes the worksheet. Code only checks it, and hands each fault back."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,9 +44,9 @@ class Planner:
     def may_mend(self) -> bool:
         return self._model is None or self._repairs < self._model.profile.plan_repairs
 
-    async def plan(self) -> Sheet:
-        """Raises BadReply where no valid worksheet comes."""
-        sheet = await self._valid()
+    async def plan(self, on_text: Callable[[str], None] | None = None) -> Sheet:
+        """`on_text` gets the first try as it is written. Raises BadReply where no valid worksheet comes."""
+        sheet = await self._valid(on_text)
         if (unused := unused_numbers(self._question, sheet)) and not _calculates_nothing(sheet):
             listed, first = ", ".join(unused), unused[0].replace(",", "")
             try:
@@ -74,11 +74,11 @@ class Planner:
         await self._begin()
         self._messages.append(("assistant", text))
 
-    async def _valid(self) -> Sheet:
+    async def _valid(self, on_text: Callable[[str], None] | None = None) -> Sheet:
         model = await self._begin()
         lines = model.profile.max_lines
         request = Request("planner", list(self._messages), SCHEMA, TOKENS_A_LINE * lines, manual.grammar(lines))
-        text = await self._run.reply(model, request, _text)
+        text = await self._run.reply(model, request, _text, on_text=on_text)
         self._messages.append(("assistant", text))
         try:
             return checked(text)

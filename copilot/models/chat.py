@@ -78,8 +78,8 @@ class Chat:
             else:
                 raise outcome.error(self._name, self._place)
 
-        if request.grammar and dialect.grammars and not is_json(outcome.text):
-            return replace(outcome, text=json.dumps(dict.fromkeys(request.schema["properties"], outcome.text)))
+        if (whole := _as_object(outcome.text, request, dialect)) != outcome.text:
+            return replace(outcome, text=whole)
         # Only a way that worked is remembered, so that one bad request does not spoil the later ones.
         if outcome.cut_off and (not outcome.text.strip() or outcome.text.lstrip().startswith("<think>")):
             dialect = replace(dialect, reasons=True)
@@ -124,7 +124,7 @@ class Chat:
                         shown = chunk if shown is None else shown + chunk
                         calls = getattr(chunk, "tool_call_chunks", ())
                         draft += chunk.text + "".join(call["args"] or "" for call in calls)
-                        on_draft(draft)
+                        on_draft(_as_object(draft, request, dialect))
         except Exception as error:  # each provider's client has errors of its own
             return diagnose(error)
         if shown is None:
@@ -201,6 +201,13 @@ class Chat:
         except (ValueError, TypeError, AttributeError) as error:
             raise NotImplementedError(str(error)) from error
         return chat
+
+
+def _as_object(text: str, request: Request, dialect: Dialect) -> str:
+    """Under the request's own grammar the reply is bare text, which stands for the schema's one field."""
+    if request.grammar and dialect.grammars and not text.startswith("{"):
+        return json.dumps(dict.fromkeys(request.schema["properties"], text))
+    return text
 
 
 def _messages(request: Request, dialect: Dialect) -> list[Message]:

@@ -37,6 +37,7 @@ class Run:
         budget: Budget,
         emit: Callable[[events.Event], None],
     ) -> None:
+        self.started = started
         self.id = started.run_id
         self.workflow = started.workflow
         self.question = started.question
@@ -85,7 +86,16 @@ class Run:
         result: T = await self._begun[key]
         return result
 
-    async def reply(self, model: Model, request: Request, parse: Callable[[Any], T], *, streamed: bool = False) -> T:
+    async def reply(
+        self,
+        model: Model,
+        request: Request,
+        parse: Callable[[Any], T],
+        *,
+        streamed: bool = False,
+        on_text: Callable[[str], None] | None = None,
+    ) -> T:
+        """With `streamed`, the text goes to the run's listeners as it is written."""
         self.model_name = model.name
         with suppress(KeyError, TypeError, ValueError):
             return parse(json.loads(self._replies.pop(json.dumps(request.messages))))
@@ -94,7 +104,7 @@ class Run:
             parse,
             budget=self.budget,
             on_exchange=lambda exchange: self.emit(events.ModelReplied(exchange=exchange)),
-            on_text=(lambda text: self.emit(events.DraftText(text=text))) if streamed else None,
+            on_text=(lambda text: self.emit(events.DraftText(text=text))) if streamed else on_text,
         )
         return await self._awaiting("the language model", reply)
 

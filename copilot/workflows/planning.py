@@ -1,8 +1,7 @@
 """From a question to a worksheet that has run: faults go back to the planner, a bounded number of times."""
 
-import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from copilot.agents.planner import Planner, Turn
 from copilot.answer import Answer
@@ -12,6 +11,7 @@ from copilot.errors import BadReply, BudgetSpent, ModelError
 from copilot.events import Stage
 from copilot.market.companies import goes_by
 from copilot.runtime.run import Run
+from copilot.workflows.ahead import Ahead
 from copilot.workflows.conclude import gaps_of
 from copilot.workflows.material import material_context
 from copilot.workflows.solving import Solver
@@ -20,7 +20,6 @@ from copilot.worksheet.feed import Pin
 from copilot.worksheet.lint import checked, pins_of, unused_numbers, without_pins
 from copilot.worksheet.parse import Sheet, parse
 from copilot.worksheet.present import Picture
-from tools_index.spec import ToolError
 
 LONGEST_OUTCOME = 400
 ANOTHER_WAY = "Write the whole worksheet again, with what is still needed or another way to the data. Else repeat it."
@@ -48,7 +47,8 @@ class Planning:
 
     async def settle(self) -> None:
         run, planner, solver = self._run, self._planner, self.solver
-        await solver.solve(await self._first())
+        with closing(Ahead(run)) as ahead:
+            await solver.solve(await self._first(ahead))
         replans = (await run.services.models.planner()).profile.replans
         with suppress(BadReply):  # the last valid worksheet stands
             while not any(outcome.interrupted for outcome in run.outcomes.values()):
@@ -69,21 +69,18 @@ class Planning:
                     return
                 await solver.solve(sheet)
 
-    async def _first(self) -> Sheet:
+    async def _first(self, ahead: Ahead) -> Sheet:
         run = self._run
         self._planner.context = await material_context(run, self._question)
         if run.worksheet:
             await self._planner.resumed(run.worksheet)
             return checked(run.worksheet)
         run.emit(Stage(name="planning"))
-        warming = asyncio.create_task(_warm_up(run))
         try:
-            return await self._planner.plan()
+            return await self._planner.plan(ahead)
         except BadReply as error:
             self._doubts.append(str(error))
             return Sheet([])
-        finally:
-            warming.cancel()
 
     async def add(self, questions: Sequence[str], reason: str) -> None:
         """Further lines for further questions. The worksheet so far stays, and a failure of theirs is no gap."""
@@ -128,13 +125,3 @@ class Planning:
                 f"The calculation does not use the question's {', '.join(unused)}, so it may not be what was asked."
             )
         return gaps
-
-
-async def _warm_up(run: Run) -> None:
-    """While the planner writes: the index, and the list of companies. A question on documents may need neither."""
-    if run.settings.docs:
-        return
-    with suppress(ToolError):
-        await asyncio.gather(
-            asyncio.to_thread((await run.services.index()).rank, ["price"], 1), run.services.directory()
-        )

@@ -1,6 +1,13 @@
 """What becomes of the planner's worksheet. The model is scripted, so this shows mechanics only."""
 
+import asyncio
+import json
+
 import pytest
+
+from copilot import Copilot
+from copilot.models import ScriptedModel
+from tools_index.calls import Executor
 
 LOOK_UP = 'revenue("Zephyrine", "2024")'
 
@@ -101,3 +108,26 @@ def test_a_chat_asks_which_company_is_meant_and_ask_says_which_it_took(scripted)
     assert asked.clarification and "NRWS" in asked.answer and "NRWE" in asked.answer
     taken = copilot.ask("What does Norrowind trade at?")
     assert not taken.clarification and "NRWS" in taken.answer and taken.figures
+
+
+def test_a_line_is_fetched_while_the_planner_still_writes(indexed_home, monkeypatch):
+    fetched, call = asyncio.Event(), Executor.call
+
+    async def calling(self, name, *arguments, **options):
+        if name == "equity.fundamental.income":
+            fetched.set()
+        return await call(self, name, *arguments, **options)
+
+    class Slow(ScriptedModel):
+        async def complete(self, request, limit, on_draft):
+            on_draft(json.dumps({"worksheet": f"a = {LOOK_UP}\n"})[:-2])
+            await asyncio.wait_for(fetched.wait(), 120)
+            return await super().complete(request, limit, None)
+
+    monkeypatch.setattr(Executor, "call", calling)
+    with Copilot(sample=True, model=Slow({"planner": {"worksheet": 'price("KSTW")'}})) as copilot:
+        answer = copilot.ask("The price?")
+    assert (
+        answer.status == "answered"
+        and [table.columns for table in answer.tables.values() if "total_revenue" in table] == []
+    )
