@@ -103,12 +103,18 @@ def unused_numbers(question: str, sheet: Sheet) -> list[str]:
     text = "\n".join(_with_definitions(sheet))
     used = {form for number in numbers_in(text) for form in _forms(number)}
     years = [int(year) for year in re.findall(r"(?<![\d.])(?:19|20)\d\d(?!\d)|(?<=\.\.)(?:19|20)\d\d", text)]
-    # A range holds the years between its ends, and a growth rate the year before.
-    for year in range(min(years) - 1, max(years) + 1) if years else ():
-        used |= {digits(str(year)), digits(str(year % 100))}
+    years += [int(year) + 1 for year in re.findall(r"after='(\d{4})'", text)]
+    asked = {digits(number) for number in numbers_in(question)}
+    # A range holds the years between its ends. A growth rate holds the year before, where both are asked about.
+    for year in range(min(years), max(years) + 1) if years else ():
+        used |= _spellings(year) | (_spellings(year - 1) if _spellings(year) & asked else set())
     # A period that ends with a month or a year holds that month's number and its last day.
     used |= {"1", "12", "3", "31"} if years else set()
     return [number for number in dict.fromkeys(numbers_in(question)) if digits(number) and not _parts(number) & used]
+
+
+def _spellings(year: int) -> set[str]:
+    return {digits(str(year)), digits(str(year % 100))}
 
 
 def numbers_in(text: str) -> list[str]:

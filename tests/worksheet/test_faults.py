@@ -87,6 +87,8 @@ def test_a_calculation_past_a_limit_is_refused(calc, monkeypatch):
         ("Stocks over $2,500 million", "stocks(min_cap=2.5e9)", []),
         ("10.000 Euro, 7 % weniger", "10000 * 0.93", []),
         ("FY24 against 2023", 'growth(revenue("A", "2024"))', []),
+        ("Sales in 2023", 'revenue("A", "2024")', ["2023"]),
+        ("Highest close since 2025", 'max(close("A", after="2024"))', []),
         ("The S&P 500 in 2021", 'close("^GSPC", "2021")\nignore(500)', []),
     ],
 )

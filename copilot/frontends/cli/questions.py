@@ -106,11 +106,10 @@ def research(
 
 def _answer(question: str, as_json: bool, options: dict[str, Any], **arguments: Any) -> int:
     settings = settings_from(options)
-    from copilot import Copilot
     from copilot.frontends.cli.answers import follow
+    from copilot.frontends.warm.client import stream
 
-    with Copilot(**options) as copilot:
-        return follow(copilot.stream(question, **arguments), settings, as_json)
+    return follow(stream(settings, options, question, **arguments), settings, as_json)
 
 
 def read_roles(given: list[str] | None, file: Path | None) -> list[dict[str, Any]] | None:
