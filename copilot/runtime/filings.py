@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 ANNUAL = ("10-K", "20-F", "40-F")
 PERIODIC = (*ANNUAL, "10-Q")
+CURRENT, RELEASE = ("8-K", "6-K"), "EX-99.1"  # such a report says little, and points to its press release
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,14 @@ async def _read(run: Run, name: str, row: Mapping[str, Any]) -> Filing:
         data = page["content"].encode(errors="replace")
         digest = hashlib.sha256(data).hexdigest()
         passages, caveat = await asyncio.to_thread(read_page, data, digest, run.settings.home)
-        return Filing(Source(title, digest, passages), "sec", url, (f"The {title} {caveat}.",) * bool(caveat))
+        notes = [f"The {title} {caveat}."] * bool(caveat)
+        if row["report_type"] in CURRENT:
+            try:
+                [release] = await run.services.rows("sec.exhibit", {"url": url, "exhibit": RELEASE})
+                passages += fetched(title, f"# Exhibit 99.1\n\n{release['content']}").passages
+            except ToolError:
+                notes.append(f"The {title} was read without its exhibits.")
+        return Filing(Source(title, digest, passages), "sec", url, tuple(notes))
 
     url, title = row["report_url"], _title(name, row)
     try:

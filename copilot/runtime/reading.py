@@ -167,13 +167,12 @@ async def _changes(
         return shelf, [{"document": names[0], "earlier": names[1], "change": k, "paragraphs": c} for k, c in counted]
     rows = []
     for change in sorted(found, key=lambda change: -change.size)[:n]:
-        for passage, other, words in (
-            (change.after, change.before, change.added),
-            (change.before, change.after, change.removed),
+        for passage, other, words, wording in (
+            (change.after, change.before, change.added, "new wording"),
+            (change.before, change.after, change.removed, "old wording"),
         ):
             if passage:
-                side = "now" if passage is change.after else "before"
-                row = shelf.row(passage) | {"text": passage.text, "change": change.kind, "side": side}
+                row = shelf.row(passage) | {"text": passage.text, "change": wording if other else change.kind}
                 rows.append(row | {"words": " … ".join(words), "other_text": other.text if other else ""})
     return shelf, rows
 

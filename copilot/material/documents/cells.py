@@ -17,6 +17,7 @@ from copilot.material.documents import notation
 from copilot.material.documents.figures import Figure, figures
 from copilot.material.documents.library import Library
 from copilot.material.documents.parts import Passage
+from copilot.material.documents.search import main_statement
 from copilot.material.documents.terms import expand
 from copilot.material.passages import stems
 
@@ -47,7 +48,7 @@ class Reading:
         if not self.passage.table:
             return f"figure in “{_nearby(self.passage, figure, self.row)}”"
         # An amount in a label, such as an allowance, would stand in the answer as if it were a result.
-        label = re.sub(r"[,;(—–][^,;(]*(?:[$€£]|\d%|\d,\d).*| ?\((?:Notes? [^)]*|\w)\)", "", figure.row).strip()
+        label = re.sub(r"[,;(—–][^,;(]*(?:[$€£] ?\d|\d%|\d,\d).*| ?\((?:Notes? [^)]*|\w)\)", "", figure.row).strip(" $")
         group, _, label = label.rpartition(": ")
         kind = _kind(figure.column) * (bool(self.series) and len(_yearly(self.row)) > 1)
         aside = ", ".join(_in_a_sentence(words) for words in (group, kind) if words)
@@ -68,20 +69,20 @@ def look_up(library: Library, what: str, column: str = "", within: str = "") -> 
     if printed:
         found = list(_printed(passages, printed, column))
     else:
-        found = _labelled(passages, what, column) or (_labelled(passages, column, what) if column else [])
+        found = _labelled(passages, what, column) or (_labelled(passages, column, what) if what.strip() else [])
     if not found:
         raise NoCell(_nothing(passages, what, column, printed=bool(printed)))
     values = {tuple(figure.value for figure in each.chosen) for each in found}
     # The same digits under another label are another figure.
     if len(values) > 1 or (printed and len({each.chosen[0].row for each in found}) > 1 and len(passages) > 1):
         options = [
-            f'"{first.handle}" is {first.written}: {first.row[:70]}, {first.column}, {_title(each.passage)}'.strip(", ")
+            f'"{first.handle}" is {first.written} (row "{first.row[:90]}", {first.column or "in text"}{_title(each.passage)})'
             for each in found[:LISTED]
             for first in each.chosen[:1]
         ]
         raise NoCell(
-            f"{len(found)} figures fit “{what}”. {'; '.join(options)}. "
-            f'Write cell("{found[0].chosen[0].handle}") for one, or name its table: table="{found[0].passage.handle}"'
+            f"{len(found)} figures fit “{what}”: {'; '.join(options)}. Write the handle in its place, or the row "
+            f'and column in full, or add table="{found[0].passage.handle}"'
         )
     return max(found, key=lambda each: (bool(_statement(each.passage)), len(each.series)))
 
@@ -126,11 +127,19 @@ def _labelled(passages: list[Passage], what: str, column: str) -> list[Reading]:
             if row in named or any(set(wanted) <= set(name) for name in names):
                 readings = [Reading(passage, chosen, row) for chosen in _columns(row, column)]
                 (exact if row in named else holding).extend(readings)
-    stated = [each for each in exact if _statement(each.passage)]
+    main = _main_statements(passages)
+    stated = [each for each in exact if each.passage.handle in main]
     expected = [each for each in stated if _statement(each.passage) in expand(what).statements]
-    return (
-        expected or stated or [*(each for each in holding if _statement(each.passage)), *exact] * bool(exact) or holding
-    )
+    rivals = [each for each in holding if each.passage.handle in main or not exact]
+    return expected or stated or [*rivals, *exact]
+
+
+def _main_statements(passages: list[Passage]) -> set[str]:
+    """By their handles. A summary, or an affiliate's statement in an exhibit, is none."""
+    kinds: dict[tuple[str, str], list[Passage]] = {}
+    for passage in filter(_statement, passages):
+        kinds.setdefault((passage.document, _statement(passage)), []).append(passage)
+    return {part.handle for (_, kind), found in kinds.items() for part in main_statement(found, kind)}
 
 
 def _key(label: str) -> tuple[str, ...]:
@@ -157,7 +166,9 @@ def _columns(row: list[Figure], column: str) -> list[list[Figure]]:
     wanted = range(first, last + 1)
     found = [[years[year] for year in wanted] for years in yearly if all(year in years for year in wanted)]
     others = [figure for figure in row if not any(figure in years.values() for years in yearly)]
-    return found + [[figure] for figure in others if figure.period and figure.period.year == first == last]
+    found += [[figure] for figure in others if figure.period and figure.period.year == first == last]
+    # Beside a year's amount often stands its share of the total.
+    return [chosen for chosen in found if chosen[0].unit != "fraction"] or found
 
 
 def _yearly(row: list[Figure]) -> list[dict[int, Figure]]:
@@ -186,7 +197,8 @@ def _statement(passage: Passage) -> str:
 
 def _title(passage: Passage) -> str:
     title = passage.table.title if passage.table else ""
-    return title if 0 < len(title) < 100 else passage.location[:100]
+    title = title if 0 < len(title) < 100 and not title.endswith(".") else passage.location[:100]
+    return f", {title}" * bool(title)
 
 
 def _nearby(passage: Passage, figure: Figure, others: list[Figure]) -> str:

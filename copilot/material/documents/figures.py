@@ -78,7 +78,9 @@ def render(passage: Passage) -> str:
 def outline(passage: Passage) -> str:
     """Shorter than `render`: a table's labels without its figures, which is all that a worksheet needs to name one."""
     table = passage.table
-    labels = list(dict.fromkeys(figure.row for figure in figures(passage))) if table else []
+    full = list(dict.fromkeys(figure.row.strip(" $") for figure in figures(passage))) if table else []
+    short = [label.rpartition(": ")[2] for label in full]
+    labels = [own if short.count(own) == 1 else label for own, label in zip(short, full, strict=True)]
     if not table or not all(labels) or not any(table.columns):
         return render(passage)
     rows, columns = (", ".join(f'"{name}"' for name in names if name) for names in (labels, table.columns))

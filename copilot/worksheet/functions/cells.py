@@ -50,7 +50,7 @@ def _value(table: Table) -> Value:
         period=table.values("of_year"),
         date=[each["ends"] or f"{each['of_year']}-12-31" for each in cells] if first["of_year"] else None,
     )
-    title = first["title"] * (len(first["title"]) <= LONGEST_TITLE)
+    title = first["title"] * (len(first["title"]) <= LONGEST_TITLE and not first["title"].endswith("."))
     note = f"Read from {', '.join(filter(None, [_page(first), title.rstrip('.:')]))}."
     value = Value(rows, first["label"], UNITS.get(first["unit"], "raw")).noting(notes=[note, *table.info.notes])
     if not first["of_year"]:

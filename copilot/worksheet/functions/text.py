@@ -23,12 +23,6 @@ MOST_PASSAGES = 30
 MOST_COMPANIES = 8
 SHOWN_WORDS = 130  # of an article or a changed paragraph
 FORMS = ("10-K", "10-Q", "8-K", "20-F", "40-F", "6-K", "DEF 14A", "S-1")
-CHANGED = {
-    ("added", "now"): "Added",
-    ("removed", "before"): "Removed",
-    ("reworded", "now"): "Reworded, with the new words",
-    ("reworded", "before"): "Reworded, without the old words",
-}
 
 
 async def fetch(scope: Scope, tool: str, arguments: dict[str, Any]) -> Table:
@@ -56,7 +50,8 @@ def _passages(table: Table, about: str, entity: Entity) -> list[Value]:
         lead = f"Under “{row['heading']}”: " * (row["heading"] not in row["location"] + row["text"])
         if "change" in row:
             words = " ".join(row["words"].split()[:SHOWN_WORDS])
-            lead = CHANGED[row["change"], row["side"]] + f" “{words}”" * bool(words) + ": "
+            lead = f"Only this wording has “{words}”: " * bool(words)
+            place["location"] = ", ".join(filter(None, [row["location"], row["change"]]))
         found.append(
             _quoted(table, number, "text", row.get("words") or about, entity, lead, shown=row["table"], **place)
         )
@@ -131,9 +126,9 @@ async def _changes(scope: Scope, arguments: dict[str, Any], n: int, entity: Enti
     found = [
         Value(
             frame([float(row["paragraphs"])], Cells(counts, "paragraphs"), [number]),
-            f"number of paragraphs {row['change']}{part} from {row['earlier']} to {row['document']}",
+            f"number of {row['change']} paragraphs",
             "count",
-        ).noting(notes=counts.info.notes)
+        ).noting(notes=[f"{row['document']} was compared with {row['earlier']}{part}.", *counts.info.notes])
         for number, row in enumerate(counts.rows.to_pylist())
     ]
     if any(counts.values("paragraphs")):
