@@ -13,7 +13,7 @@ from copilot.evidence.findings import Finding
 from copilot.evidence.formatting import statement
 from copilot.evidence.sources import Passage
 from copilot.material.chunks import sentences
-from copilot.material.passages import LONGEST_SENTENCE, best_sentences, content_of, words_of
+from copilot.material.passages import LONGEST_SENTENCE, content_of, words_of
 
 MARK = "[no source]"
 MOST_BOUND = 2  # passages that code gives to a sentence which cites none
@@ -75,14 +75,17 @@ class Claim:
         prose.text, ending = prose.text[:end] + " ", prose.text[end:]
         if fault:
             _cite(prose, MARK, None)
-        for number, (finding, source) in enumerate(
-            {} if fault else {s.place: (f, s) for f, s in self.cited[::-1]}.values()
-        ):
+            prose.plain(ending)
+            return [fault]
+        places: dict[str, Finding] = {}  # of two passages on one page, the one that says most of it
+        for finding in self.evidence:
+            places.setdefault(finding.source.place, finding)  # type: ignore[union-attr]
+        for number, place in enumerate(dict.fromkeys(source.place for _, source in self.cited)):
             prose.plain("; " if number else "(")
-            _cite(prose, source.place, _quoting(finding, source, best_sentences(source.whole, self.text, 0)))
-            used.append(finding)
-        prose.plain(")" * (not fault) + ending)
-        return [fault] * bool(fault)
+            _cite(prose, place, places[place])
+        prose.plain(f"){ending}")
+        used += [finding for finding, _ in self.cited]
+        return []
 
 
 def claim_in(text: str, shown: Shown, fits: Callable[[Finding], bool]) -> Claim:

@@ -75,11 +75,7 @@ def look_up(library: Library, what: str, column: str = "", within: str = "") -> 
     values = {tuple(figure.value for figure in each.chosen) for each in found}
     # The same digits under another label are another figure.
     if len(values) > 1 or (printed and len({each.chosen[0].row for each in found}) > 1 and len(passages) > 1):
-        options = [
-            f'"{first.handle}" is {first.written} (row "{first.row[:90]}", {first.column or "in text"}{_title(each.passage)})'
-            for each in found[:LISTED]
-            for first in each.chosen[:1]
-        ]
+        options = [_option(each) for each in found[:LISTED]]
         raise NoCell(
             f"{len(found)} figures fit “{what}”: {'; '.join(options)}. Write the handle in its place, or the row "
             f'and column in full, or add table="{found[0].passage.handle}"'
@@ -195,10 +191,12 @@ def _statement(passage: Passage) -> str:
     return passage.table.statement if passage.table else ""
 
 
-def _title(passage: Passage) -> str:
+def _option(reading: Reading) -> str:
+    figure, passage = reading.chosen[0], reading.passage
     title = passage.table.title if passage.table else ""
     title = title if 0 < len(title) < 100 and not title.endswith(".") else passage.location[:100]
-    return f", {title}" * bool(title)
+    place = ", ".join(filter(None, [f'row "{figure.row[:90]}"', figure.column, title, passage.document]))
+    return f'"{figure.handle}" is {figure.written} ({place})'
 
 
 def _nearby(passage: Passage, figure: Figure, others: list[Figure]) -> str:

@@ -149,9 +149,9 @@ async def filing_changes(
 
 
 @function(OWN, core=False)
-async def document_changes(scope: Scope, before: str, after: str, item: Any = "", n: int = 8) -> Display:
+async def document_changes(scope: Scope, old: str, new: str, item: Any = "", n: int = 8) -> Display:
     """What was added, removed and reworded between two of the user's documents, by their names."""
-    arguments = {"item": _item(item), "before": before, "after": after}
+    arguments = {"item": _item(item), "before": old, "after": new}
     return Display("analysis", tuple(await _changes(scope, arguments, n, Entity())))
 
 
