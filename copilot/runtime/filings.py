@@ -44,15 +44,15 @@ async def filing_of(run: Run, named: Mapping[str, str], *, earlier: bool = False
     if not when.latest and len(places) > 1:
         notes.append(f"{len(places)} filings fit the {wanted}, of which the newest was read.")
     try:
-        filing = await _read(run, named["name"], listed[place])
+        filing = await _read(run, named, listed[place])
     except ToolError as error:
         if not when.latest or error.kind != "empty" or place + 1 == len(listed):
             raise
         notes.append(f"The {_title(named['name'], listed[place])} could not be had, so the one before it was read.")
-        filing = await _read(run, named["name"], listed[place := place + 1])
+        filing = await _read(run, named, listed[place := place + 1])
     if earlier and place + 1 == len(listed):
         raise ToolError(f"The SEC lists no {named['form']} before the {filing.source.name}.", "empty")
-    filing = await _read(run, named["name"], listed[place + 1]) if earlier else filing
+    filing = await _read(run, named, listed[place + 1]) if earlier else filing
     return Filing(filing.source, filing.provider, filing.url, (*filing.notes, *notes))
 
 
@@ -85,7 +85,7 @@ def _title(name: str, row: Mapping[str, Any]) -> str:
     return f"{name} {form} " + (f"for FY{(day - SLACK).year}" if form in ANNUAL else f"of {day}")
 
 
-async def _read(run: Run, name: str, row: Mapping[str, Any]) -> Filing:
+async def _read(run: Run, named: Mapping[str, str], row: Mapping[str, Any]) -> Filing:
     async def read() -> Filing:
         [page] = await run.services.rows("sec.htm_file", {"url": url})
         data = page["content"].encode(errors="replace")
@@ -94,13 +94,14 @@ async def _read(run: Run, name: str, row: Mapping[str, Any]) -> Filing:
         notes = [f"The {title} {caveat}."] * bool(caveat)
         if row["report_type"] in CURRENT:
             try:
-                [release] = await run.services.rows("sec.exhibit", {"url": url, "exhibit": RELEASE})
+                wanted = {"symbol": named["symbol"], "url": url, "exhibit": RELEASE}
+                [release] = await run.services.rows("sec.exhibit", wanted)
                 passages += fetched(title, f"# Exhibit 99.1\n\n{release['content']}").passages
             except ToolError:
                 notes.append(f"The {title} was read without its exhibits.")
         return Filing(Source(title, digest, passages), "sec", url, tuple(notes))
 
-    url, title = row["report_url"], _title(name, row)
+    url, title = row["report_url"], _title(named["name"], row)
     try:
         return await run.once(("filing", url), read)
     except ToolError as error:
