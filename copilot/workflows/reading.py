@@ -1,25 +1,32 @@
 """What the planner is shown of the user's documents: their names, and the tables and passages for its question."""
 
 import asyncio
+from collections.abc import Callable
 
 from copilot.agents.prompts import render as prompt
 from copilot.material.documents import Library, Passage, render
 from copilot.material.documents.figures import outline
+from copilot.models.profiles import Profile
 from copilot.runtime.run import Run
 
 MOST_TOKENS = 6_000
-SHARE = {False: 9, True: 4}  # of the model's context. One that only names rows needs no figures, and reads slowly
 NAMED = 12
 OPENING_WORDS = 90
+
+
+def view_of(profile: Profile) -> tuple[int, Callable[[Passage], str]]:
+    """How many tokens of the documents a planner reads, and in which form."""
+    if profile.replans:
+        return min(profile.context_tokens // 4, MOST_TOKENS), render
+    # A small model reads slowly, and can name a row without seeing its figures.
+    return min(profile.context_tokens // 9, MOST_TOKENS), outline
 
 
 async def documents_context(run: Run, question: str) -> list[str]:
     if not (library := await run.documents()):
         return []
     profile = (await run.services.models.planner()).profile
-    thorough = bool(profile.replans)
-    show = render if thorough else outline
-    budget = min(profile.context_tokens // SHARE[thorough], MOST_TOKENS)
+    thorough, (budget, show) = bool(profile.replans), view_of(profile)
     passages = await asyncio.to_thread(library.gather, question, budget, show)
     names = list(dict.fromkeys([*(passage.document for passage in passages), *library.documents]))
     [(_, text)] = prompt(
