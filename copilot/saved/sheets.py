@@ -5,23 +5,37 @@ from __future__ import annotations
 import builtins
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from copilot.errors import UsageError
+from copilot.runtime.blocking import wait
 from copilot.saved.shelf import SavedSheet, Shelf
 from copilot.settings import Settings, stored_options
 from copilot.worksheet.faults import Fault
 
 if TYPE_CHECKING:
     from copilot.answer import Answer
-    from copilot.api import Copilot
     from copilot.events import Event
+    from copilot.runtime.services import Services
 
 Companies = str | Sequence[str] | None
 
 
+class Runner(Protocol):
+    """What is needed of a `Copilot`."""
+
+    _settings: Settings
+    _services: Services
+
+    def stream(self, question: str, **options: Any) -> AsyncGenerator[Event]: ...
+
+    async def aask(self, question: str, **options: Any) -> Answer: ...
+
+    def close(self) -> None: ...
+
+
 class Sheets:
-    def __init__(self, copilot: Copilot) -> None:
+    def __init__(self, copilot: Runner) -> None:
         self._copilot, self._settings = copilot, copilot._settings
         self._shelf = Shelf(self._settings.home / "sheets", "saved worksheet", "sheets list")
 
@@ -63,23 +77,23 @@ class Sheets:
         self, name: str, companies: Companies = None, set: Mapping[str, Any] | None = None, **options: Any
     ) -> AsyncGenerator[Event]:
         text, own = self.prepared(name, companies, set)
-        given = {option: value for option, value in options.items() if value is not None}
-        return self._copilot.stream(text, workflow="calc", **own | given)
+        return self._copilot.stream(text, workflow="calc", **own | _given(options))
 
     async def arun(
         self, name: str, companies: Companies = None, set: Mapping[str, Any] | None = None, **options: Any
     ) -> Answer:
-        from copilot.api import answer_of
-
-        return await answer_of(self.stream(name, companies, set, **options))
+        text, own = self.prepared(name, companies, set)
+        return await self._copilot.aask(text, workflow="calc", **own | _given(options))
 
     def run(
         self, name: str, companies: Companies = None, set: Mapping[str, Any] | None = None, **options: Any
     ) -> Answer:
         """`companies` take the place of the first company in it. Several give a table, with a row for each."""
-        from copilot.api import wait
-
         return wait(self.arun(name, companies, set, **options))
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def of_text(name: str, worksheet: str, settings: Settings) -> SavedSheet:

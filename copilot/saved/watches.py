@@ -20,13 +20,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel
 
 from copilot.errors import CopilotError, ModelError, UsageError
-from copilot.saved.sheets import as_usage, of_run, of_text
+from copilot.runtime.blocking import wait
+from copilot.saved.sheets import Runner, as_usage, of_run, of_text
 from copilot.saved.shelf import SavedSheet, Shelf, write
 from tools_index.home import private_folder
 
 if TYPE_CHECKING:
     from copilot.answer import Answer
-    from copilot.api import Copilot
 
 AT_ONCE = 4
 LOCK_SECONDS = 0.1
@@ -71,7 +71,7 @@ class _State(BaseModel):
 
 
 class Watches:
-    def __init__(self, copilot: Copilot) -> None:
+    def __init__(self, copilot: Runner) -> None:
         self._copilot, self._settings = copilot, copilot._settings
         self._shelf = Shelf(self._settings.home / "watches", "watch", "watch list")
 
@@ -96,8 +96,6 @@ class Watches:
         return self._watch(sheet)
 
     def add(self, name: str, condition: str, **options: Any) -> Watch:
-        from copilot.api import wait
-
         return wait(self.aadd(name, condition, **options))
 
     def list(self) -> builtins.list[Watch]:
@@ -126,7 +124,8 @@ class Watches:
                 async with turns:
                     return await self._check(fresh, sheet)
 
-            with closing(type(self._copilot)(**options, extra_tools=self._copilot._services._extra_tools)) as fresh:
+            make: Any = type(self._copilot)
+            with closing(make(**options, extra_tools=self._copilot._services._extra_tools)) as fresh:
                 found = dict(
                     zip((sheet.name for sheet in sheets), await asyncio.gather(*map(one, sheets)), strict=True)
                 )
@@ -147,11 +146,9 @@ class Watches:
             return check
 
     def check(self) -> Check:
-        from copilot.api import wait
-
         return wait(self.acheck())
 
-    async def _check(self, copilot: Copilot, sheet: SavedSheet) -> tuple[_State, str]:
+    async def _check(self, copilot: Runner, sheet: SavedSheet) -> tuple[_State, str]:
         from copilot.runs.store import Store
 
         state, now = self._state(sheet), datetime.now(UTC)
