@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from copilot.errors import ModelError
@@ -57,5 +58,10 @@ class Embedded:
         )
 
     def close(self) -> None:
+        import psutil
+
+        with suppress(psutil.Error):
+            for server in psutil.Process(self._process.pid).children() if self.alive else ():  # an installed one
+                server.kill()
         self._process.kill()
         self._process.wait()

@@ -26,10 +26,11 @@ DISK_BYTES = 2 * 1024**3
 PATIENCE_SECONDS = 1_800
 
 
-def states_folder(model: Path) -> Path | None:
-    """A saved state suits one model file and one version of llama.cpp."""
+def states_folder(model: Path, program: Path | None = None) -> Path | None:
+    """A saved state suits one model file and one version of llama.cpp: the bundled one, or `program`."""
+    runtime = f"{program.resolve()} {program.stat().st_mtime_ns}" if program else version("xllamacpp")
     facts = model.stat()
-    identity = f"{model.resolve()} {facts.st_size} {facts.st_mtime_ns} {version('xllamacpp')}"
+    identity = f"{model.resolve()} {facts.st_size} {facts.st_mtime_ns} {runtime}"
     folder = assets_folder() / "prefixes-1" / hashlib.sha256(identity.encode()).hexdigest()[:16]
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -17,12 +17,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from copilot.errors import ModelError
 from copilot.models import weights
 from copilot.models.embedded import SERVER_KEY, TAG
+from copilot.models.installed import Installed, installed_server
 from tools_index import progress
 
 CONTEXT_TOKENS = 16_384  # newer models allow far more, at gigabytes of memory that our prompts never use
@@ -31,11 +33,9 @@ WATCH_SECONDS = 0.25
 PROGRESS_SECONDS = 0.5
 
 
-def serve(file: Path, *, key: str, port: int, context_tokens: int | None, cache_mib: int, states: Path | None) -> Any:
-    # llama.cpp's OpenMP threads spin while they wait, which starves them and everything else on shared cores.
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    os.environ.setdefault("KMP_BLOCKTIME", "0")
-    import psutil
+def bundled(
+    file: Path, *, key: str, port: int, context_tokens: int, cache_mib: int, states: Path | None, threads: int
+) -> Any:
     import xllamacpp
 
     params = xllamacpp.CommonParams()
@@ -45,7 +45,7 @@ def serve(file: Path, *, key: str, port: int, context_tokens: int | None, cache_
     params.hostnames = ["127.0.0.1"]
     params.port = port
     params.api_keys = [key]  # other users and web pages can reach loopback too
-    params.n_ctx = context_tokens or min(_trained_context(file), CONTEXT_TOKENS)
+    params.n_ctx = context_tokens
     params.n_parallel = 1
     params.cache_ram_mib = cache_mib
     params.slot_save_path = f"{states}{os.sep}" if states else ""
@@ -53,11 +53,17 @@ def serve(file: Path, *, key: str, port: int, context_tokens: int | None, cache_
     params.default_template_kwargs = {"enable_thinking": "false"}
     params.ui = params.warmup = False
     params.verbosity = 1
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for cpu in (params.cpuparams, params.cpuparams_batch):
-        cpu.n_threads = min(allowed, psutil.cpu_count(logical=False) or allowed)
+        cpu.n_threads = threads
         cpu.poll = 0
     return xllamacpp.Server(params)
+
+
+def _threads() -> int:
+    import psutil
+
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)
 
 
 def _trained_context(file: Path) -> int:
@@ -75,7 +81,15 @@ def _end_with(parent: int) -> None:
         watched = psutil.Process(parent)
         while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
             time.sleep(WATCH_SECONDS)
-    psutil.Process().kill()
+    _end()
+
+
+def _end(*_: object) -> None:
+    import psutil
+
+    for process in [*psutil.Process().children(recursive=True), psutil.Process()]:
+        with suppress(psutil.Error):
+            process.kill()
 
 
 def _passed_on(out: IO[str]) -> progress.Progress:
@@ -99,23 +113,38 @@ def _start(options: argparse.Namespace, key: str, report: Callable[..., None]) -
             raise ModelError(f"Port {options.port} cannot be used ({error}). Choose another with --port.") from None
     source = "" if options.model == "local" else options.model.removeprefix("local:")
     file = weights.obtain(source, lambda text: report(notice=text))
+    # llama.cpp's OpenMP threads spin while they wait, which starves them and everything else on shared cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
+    if program := installed_server():
+        signal.signal(signal.SIGTERM, _end)
+        try:
+            return _serve(program, file, options, key, report)
+        except ModelError:  # it may be older than the model
+            report(notice=f"{program} cannot run {file.name}, so the bundled llama.cpp is used.")
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    return _serve(None, file, options, key, report)
+
+
+def _serve(program: Path | None, file: Path, options: argparse.Namespace, key: str, report: Callable[..., None]) -> Any:
     states = None
     if options.child:
         from copilot.models.prefixes import states_folder
 
-        states = states_folder(file)
+        states = states_folder(file, program)
     # llama.cpp writes to the process's own stdout and stderr; its last words explain a failure.
     with tempfile.TemporaryFile() as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
         try:
-            server = serve(
+            server = (partial(Installed, program) if program else bundled)(
                 file,
                 key=key,
                 port=options.port,
-                context_tokens=options.context_tokens,
+                context_tokens=options.context_tokens or min(_trained_context(file), CONTEXT_TOKENS),
                 cache_mib=options.cache_mib,
                 states=states,
+                threads=_threads(),
             )
         except RuntimeError as error:
             log.seek(0)
@@ -149,13 +178,15 @@ def main() -> None:
         key = secrets.token_hex(16)
         report(notice=f"Clients need this server's key: export {SERVER_KEY}={key}")
     try:
-        _server = _start(options, key, report)  # serves for as long as it is referred to
+        server = _start(options, key, report)  # serves for as long as it is referred to
     except ModelError as error:
         report(error=str(error))
         sys.exit(1)
     except OSError as error:
         report(error=f"The local model cannot be set up: {error}. Check the disk, or set HF_HOME to another folder.")
         sys.exit(1)
+    if isinstance(server, Installed):
+        sys.exit(server.process.wait() or 1)
     threading.Event().wait()
 
 

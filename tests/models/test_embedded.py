@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from types import SimpleNamespace
 
 import gguf
@@ -22,6 +23,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from copilot.errors import ModelError
 from copilot.models import Budget, Models, Request, convert, weights
 from copilot.settings import Settings
+from tests.support.command import is_gone, run, until
 
 TEMPLATE = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"  # noqa: E501
 SCHEMA = {"type": "object", "properties": {"pick": {"enum": ["up", "down"]}}, "required": ["pick"]}
@@ -74,6 +76,7 @@ def tiny(source):
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("FINCOPILOT_LLAMA_SERVER", "none")
     for name in ("HF_ASSETS_CACHE", "HF_HUB_CACHE"):
         monkeypatch.setenv(name, str(tmp_path / name))
         monkeypatch.setattr(huggingface_hub.constants, name, str(tmp_path / name))
@@ -252,6 +255,47 @@ async def test_a_template_with_the_date_in_it_is_never_given_another_day_s_state
         monkeypatch.setenv("TZ", day)
         assert await spared(start(f"local:{cache / 'dated.gguf'}")) > 150
     assert len(list(cache.rglob("*.state"))) == 2
+
+
+@pytest.fixture
+def llama_server(monkeypatch):
+    if not (program := shutil.which("llama-server")):
+        pytest.skip("needs llama-server, such as conda-forge's llama.cpp")
+    monkeypatch.delenv("FINCOPILOT_LLAMA_SERVER")
+    return program
+
+
+async def test_an_installed_server_is_used_behind_the_key_keeps_its_prefix_and_ends_on_close(tiny, start, llama_server):
+    chosen = start(f"local:{tiny}")
+    assert await spared(chosen) > 150
+    [server] = servers()[0].children()
+    port = server.cmdline()[server.cmdline().index("--port") + 1]
+    assert server.cmdline()[0] == llama_server and server.environ()["LLAMA_API_KEY"] not in server.cmdline()
+    assert httpx.post(f"http://127.0.0.1:{port}/completion", json={"prompt": "A"}, trust_env=False).status_code == 401
+    chosen.close()
+    assert until(lambda: is_gone(server), 30)
+    assert await spared(start(f"local:{tiny}")) > 150
+
+
+async def test_the_bundled_one_stands_in_for_an_installed_server_that_fails(tiny, monkeypatch):
+    monkeypatch.setenv("FINCOPILOT_LLAMA_SERVER", "false")
+    notices = []
+    with closing(Models(Settings(model=f"local:{tiny}"), notice=notices.append)) as chosen:
+        await pick(chosen)
+    assert "the bundled llama.cpp is used" in notices[0]
+
+
+def test_the_warm_engine_keeps_one_model_for_all_its_commands(tiny, indexed_home):
+    def model_after(*flags):
+        run("ask", "Why?", "--model", f"local:{tiny}", "--sample", "--max-tokens", 1, "--keep-warm", 60, *flags)
+        return servers(run("engine", "status", "--json").json["pid"])
+
+    try:
+        [server] = model_after()
+        assert model_after("--as-of", "2024-01-01") == [server]
+    finally:
+        run("engine", "stop")
+    assert until(lambda: is_gone(server), 30)
 
 
 def test_the_model_ends_when_its_parent_is_killed(tiny):
