@@ -51,8 +51,8 @@ async def ask(client: httpx.AsyncClient, question: str) -> tuple[list[str], floa
 
 
 async def measure(link: str, server: psutil.Process, clients: int, rounds: int) -> bool:
-    cases = itertools.product(range(2025, 2020, -1), ["revenue", "net income"], COMPANIES)
-    questions = [f"What was the {measure} of {symbol} in FY{year}?" for year, measure, symbol in cases][:clients]
+    cases = itertools.product(range(2025, 2020, -1), ["revenue", "net_income"], COMPANIES)
+    questions = [f'{measure}("{symbol}", "{year}")' for year, measure, symbol in cases][:clients]
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     address, _, token = link.partition("?token=")
     async with httpx.AsyncClient(base_url=address, timeout=600, limits=limits, trust_env=False) as client:

@@ -114,8 +114,8 @@ def pages(count: int, folder: Path) -> dict[str, float]:
 def rows(count: int, folder: Path) -> dict[str, float]:
     import pyarrow as pa
 
-    from copilot.worksheet.sql.query import run_query
     from copilot.material.tables import read_tables
+    from copilot.worksheet.sql.query import run_query
 
     chance, worth = random.Random(1), 0
     with (folder / "trades.csv").open("w") as file:

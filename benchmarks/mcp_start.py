@@ -2,7 +2,8 @@
 
     python -m benchmarks.mcp_start [--rounds 5] [--openbb]
 
-The yardstick is an empty server of the same library. `--openbb` adds OpenBB's own server, which takes minutes.
+The yardstick is an empty server of the same library. `--openbb` adds OpenBB's own server, which takes minutes
+and needs the package `openbb-mcp-server`.
 """
 
 import argparse

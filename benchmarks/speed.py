@@ -1,15 +1,14 @@
 """What an answer costs in model calls, tokens, time and memory, against the project's targets.
 
-    python -m benchmarks.speed [--only calls,graph,cold,overhead,memory,scaling]
-    python -m benchmarks.speed --recordings DIR --chain "QUESTION" --lookup "QUESTION"
+    python -m benchmarks.speed [--only calls,graph,overhead,memory,scaling]
+    python -m benchmarks.speed --recordings DIR --ticker TICKER
 
 The model is scripted, so this says nothing about accuracy, and its tokens are our estimate, which errs on the high
 side. With `--base-url` a real model's calls and tokens are counted instead. The sample market starts no provider's
-worker, so only recordings show the true cold start and memory.
+worker, so only recordings show the true memory. `benchmarks.warm` times the start.
 """
 
 import argparse
-import re
 import resource
 import shutil
 import statistics
@@ -26,22 +25,20 @@ from pathlib import Path
 import psutil
 
 from benchmarks import speed_cases
-from benchmarks.reference import command_map_seconds
 from benchmarks.speed_cases import answered
 from copilot import Copilot
-from copilot.models import Request
-from copilot.testing import SCRIPT, instant_model
+from copilot.testing import SCRIPT, instant_model, planner
 from tests.support.model_server import ModelServer
 from tools_index import ToolIndex
 from tools_index.home import home_folder
 
 CHAIN = (
-    "Check what are ZPHM peers. From those, check which one has the highest market cap. Then, on the ticker that has "
+    "Check what are {} peers. From those, check which one has the highest market cap. Then, on the ticker that has "
     "the highest market cap get the most recent price target estimate from an analyst, and tell me who it was and on "
     "what date the estimate was made."
 )
-LOOKUP = "What is the market cap of Zephyrine Motors?"
-LATENCY = 0.5  # seconds for each reply in the graph
+LOOKUP = "What is the market cap of {}?"
+LATENCY = 0.5  # seconds for each step of a call in the graph
 Options = argparse.Namespace
 
 
@@ -64,10 +61,10 @@ class Figure:
         return f"{'met' if self.met else 'MISSED':<7}{self.name:<36}{value:>9}  ({target})  {self.detail}".rstrip()
 
 
-def _plan(request: Request) -> dict[str, object]:
-    """A step for each sentence, each after the one before, as a real model plans the chain."""
-    sentences = re.split(r"(?<=[.?]) (?=[A-Z])", request.messages[-1][1].splitlines()[-1])
-    return speed_cases.plan_of([(text, [number] * bool(number), "") for number, text in enumerate(sentences)])
+def worksheets(options: Options) -> dict[str, str]:
+    """What the scripted planner writes for the two questions."""
+    chain = f'largest = max(market_cap(peers("{options.ticker}")))\nprice_target(largest)'
+    return {options.chain: chain, options.lookup: f'market_cap("{options.ticker}")'}
 
 
 @contextmanager
@@ -89,8 +86,8 @@ def copilot_for(options: Options, **model: object) -> Iterator[Copilot]:
 def asking(options: Options, question: str) -> Iterator[subprocess.Popen]:
     """The command in a new process, with an instant model behind a loopback server."""
     market = ["--recordings", options.recordings] if options.recordings else ["--sample"]
-    with new_home() as home, ModelServer(SCRIPT | {"planner": _plan}) as server:
-        flags = [*market, "--home", home, "--base-url", server.url, "--profile", "small"]
+    with new_home() as home, ModelServer(SCRIPT | {"planner": planner(worksheets(options))}) as server:
+        flags = [*market, "--home", home, "--base-url", server.url, "--profile", "small", "--keep-warm", "0"]
         command = [sys.executable, "-m", "copilot", "ask", question, *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
             yield process
@@ -100,7 +97,9 @@ def asking(options: Options, question: str) -> Iterator[subprocess.Popen]:
 
 def calls(options: Options) -> Iterator[Figure]:
     model = (
-        {"base_url": options.base_url} if options.base_url else {"model": instant_model(profile="small", planner=_plan)}
+        {"base_url": options.base_url}
+        if options.base_url
+        else {"model": instant_model(profile="small", worksheets=worksheets(options))}
     )
     with copilot_for(options, **model) as copilot:
         chain, lookup = (answered(copilot.ask(question)).usage for question in (options.chain, options.lookup))
@@ -116,18 +115,7 @@ def graph(options: Options) -> Iterator[Figure]:
     yield Figure("12 subtasks over their critical path", seconds / critical, 1.1, "x", detail)
 
 
-def cold(options: Options) -> Iterator[Figure]:
-    def ask() -> None:
-        with asking(options, options.lookup):
-            pass
-
-    wall, cpu = map(statistics.median, zip(*(_timed(ask) for _ in range(options.rounds)), strict=True))
-    their_wall, their_cpu = _timed(command_map_seconds)
-    detail = f"{wall:.2f} s against {their_wall:.1f} s; of CPU, {cpu:.2f} s against {their_cpu:.1f} s"
-    yield Figure("OpenBB's command map over a cold ask", their_wall / wall, 6, "x", detail, at_least=True)
-
-
-def _timed(work: Callable[[], object]) -> tuple[float, float]:
+def timed(work: Callable[[], object]) -> tuple[float, float]:
     """Seconds on the clock, and of the CPU time of child processes."""
 
     def now() -> tuple[float, float]:
@@ -139,11 +127,11 @@ def _timed(work: Callable[[], object]) -> tuple[float, float]:
 
 def overhead(options: Options) -> Iterator[Figure]:
     """A whole run's time, with its planning, writing, checking and saving, over its subtasks."""
-    with copilot_for(options, model=instant_model(profile="small", planner=_plan)) as copilot:
+    with copilot_for(options, model=instant_model(profile="small", worksheets=worksheets(options))) as copilot:
         for name, question in {"look-up": options.lookup, "chain": options.chain}.items():
             subtasks = len(answered(copilot.ask(question)).subtasks)
             began = time.process_time()
-            seconds = statistics.median(_timed(partial(copilot.ask, question))[0] for _ in range(9))
+            seconds = statistics.median(timed(partial(copilot.ask, question))[0] for _ in range(9))
             detail = f"{subtasks} in the run; of CPU, {(time.process_time() - began) / 9 / subtasks * 1000:.0f} ms"
             yield Figure(f"Own time per subtask, {name}", seconds / subtasks * 1000, 100, " ms", detail)
 
@@ -172,23 +160,19 @@ def scaling(options: Options) -> Iterator[Figure]:
         yield Figure(f"Memory, ten times the {name}", many[1] / few[1], 11, "x", detail)
 
 
-PARTS = {part.__name__: part for part in (calls, graph, cold, overhead, memory, scaling)}
+PARTS = {part.__name__: part for part in (calls, graph, overhead, memory, scaling)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default=",".join(PARTS), help="parts, with commas between")
     parser.add_argument("--recordings", type=Path, help="in place of the sample market")
-    parser.add_argument("--chain", help="a question of three dependent steps")
-    parser.add_argument("--lookup", help="a question of one step")
+    parser.add_argument("--ticker", default="ZPHM", help="whose peers and market cap are asked for")
     parser.add_argument("--base-url", help="a real model's server, for the part `calls`")
-    parser.add_argument("--rounds", type=int, default=3, help="of the cold start; the median counts")
     options = parser.parse_args()
     if unknown := set(options.only.split(",")) - PARTS.keys():
         parser.error(f"there is no part {', '.join(unknown)}; choose from {', '.join(PARTS)}")
-    if options.recordings and not (options.chain and options.lookup):
-        parser.error("--recordings needs --chain and --lookup, about companies that they hold")
-    options.chain, options.lookup = options.chain or CHAIN, options.lookup or LOOKUP
+    options.chain, options.lookup = CHAIN.format(options.ticker), LOOKUP.format(options.ticker)
     ToolIndex.load()
     missed = False
     for name in options.only.split(","):
