@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.peers_chain import QUESTION, check_chain
 
-MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 
 
 @pytest.mark.real_model
@@ -18,5 +18,5 @@ def test_the_real_small_model_answers_the_peers_chain(indexed_home, recordings):
     assert done.returncode == 0, done.stdout + done.stderr
     answer = json.loads(done.stdout)
     print(answer["answer"], answer["usage"])
-    assert "SmolLM2-1.7B" in answer["model"] and answer["usage"]["output_tokens"] > 0
+    assert "SmolLM3-3B" in answer["model"] and answer["usage"]["output_tokens"] > 0
     check_chain(answer)

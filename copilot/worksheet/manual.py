@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from copilot.market.measures import measures
 from copilot.worksheet.registry import MEASURES, Function, functions
 
 # llama.cpp's GBNF. It admits only functions that exist and periods that can be read, and bounds every repetition.
@@ -68,22 +67,16 @@ def built_in(*, core: bool) -> list[Function]:
 def reference() -> str:
     """The page of the manual."""
     parts = [
-        "# Functions and measures",
+        "# Functions",
         "This page is generated from the registry by `python -m copilot.worksheet.manual`. "
-        "[Worksheets](worksheets.md) explains the language. A `?` marks an argument that may be left out.",
+        "[Worksheets](worksheets.md) explains the language, and [Definitions](definitions.md) lists the measures. "
+        "A `?` marks an argument that may be left out.",
     ]
     others = [each for each in functions().values() if each.group != MEASURES]
     order = list(dict.fromkeys(each.group for each in others))
     for group, members in groupby(sorted(others, key=lambda each: order.index(each.group)), lambda each: each.group):
         rows = [f"| `{each.usage}` | {each.doc} |" for each in members]
         parts += [f"## {group}", "\n".join(["| Function | Gives |", "| --- | --- |", *rows])]
-    rows = []
-    for measure in measures().values():
-        columns = [f"`{column}` of {dataset.tool}" for dataset, names in measure.places for column in names[:1]]
-        ways = "; else ".join([*columns, *(f"`{formula}`" for formula in measure.formulas)])
-        definition = ". ".join(filter(None, [ways, measure.note]))
-        rows.append(f"| `{measure.name}` | {measure.label.format(', '.join(measure.choices))} | {definition} |")
-    parts += ["## Measures", "\n".join(["| Measure | Means | Definition |", "| --- | --- | --- |", *rows])]
     return "\n\n".join(parts) + "\n"
 
 

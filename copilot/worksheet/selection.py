@@ -178,5 +178,6 @@ def _uncovered(base: Value, when: When, today: date, events: bool) -> list[str]:
     if not when.end and base.grain != "day":
         late += 3 * length  # statistics come out late
     if (when.start and first > when.start.first + early) or last < end - late:
-        return [f"The {_subject(base)} does not cover {when}: the data runs from {first} to {last}."]
+        asked = when if when.points else f"the time up to {today}"
+        return [f"The {_subject(base)} does not cover {asked}: the data runs from {first} to {last}."]
     return []
