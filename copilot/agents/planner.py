@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from copilot.agents.hints import hints_for
@@ -96,6 +96,9 @@ class Planner:
         settings, tables = self._run.settings, self._run.tables.values()
         material = {"data" for table in tables if table.info.tool == "data"} | {"docs" for _ in settings.docs}
         hints = await asyncio.to_thread(hints_for, said, embedder, settings.home, profile.examples, material)
+        if settings.docs and not profile.replans:
+            # A small model copies the nearest example. The documents bring their own, and a measure would ignore them.
+            hints = replace(hints, examples=[], functions=[])
         listed = manual.built_in(core=not profile.replans)
         self._messages = render(
             "planner",

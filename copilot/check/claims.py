@@ -74,7 +74,7 @@ class Claim:
         end = max([_ENDING.search(prose.text).start(), *(figure.end for figure in prose.figures)])  # type: ignore[union-attr]
         prose.text, ending = prose.text[:end] + " ", prose.text[end:]
         if fault:
-            _cite(prose, MARK, None)
+            prose.cite(MARK, None)
             prose.plain(ending)
             return [fault]
         places: dict[str, Finding] = {}  # of two passages on one page, the one that says most of it
@@ -82,7 +82,7 @@ class Claim:
             places.setdefault(finding.source.place, finding)  # type: ignore[union-attr]
         for number, place in enumerate(dict.fromkeys(source.place for _, source in self.cited)):
             prose.plain("; " if number else "(")
-            _cite(prose, place, places[place])
+            prose.cite(place, places[place])
         prose.plain(f"){ending}")
         used += [finding for finding, _ in self.cited]
         return []
@@ -159,8 +159,3 @@ def _foreign(text: str, cited: list[Cited], given: set[str], *, opening: bool = 
 
 def _quoting(finding: Finding, source: Passage, words: str) -> Finding:
     return finding.model_copy(update={"value": words, "source": source.model_copy(update={"quote": words})})
-
-
-def _cite(prose: Prose, text: str, finding: Finding | None) -> None:
-    prose.figure(text, finding)
-    prose.figures[-1] = prose.figures[-1].model_copy(update={"cites": True})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from copilot.check.figures import read_figures
 from copilot.evidence.findings import Figure, Finding
-from copilot.evidence.formatting import format_value, sentence, statement
+from copilot.evidence.formatting import format_value, sentence
 from copilot.evidence.sources import Given, Passage
 from copilot.worksheet.present import Compared, Grid
 
@@ -26,6 +26,10 @@ class Prose:
             Figure(text=text, traced=bool(found), source=found, start=start, end=start + len(text), finding=finding)
         )
         self.text += text
+
+    def cite(self, text: str, finding: Finding | None) -> None:
+        self.figure(text, finding)
+        self.figures[-1].cites = True
 
     def extend(self, other: "Prose", joint: str = "") -> None:
         if not other.text:
@@ -65,7 +69,9 @@ class Prose:
 
     def sentence(self, finding: Finding) -> None:
         if isinstance(finding.source, Passage):
-            return self.own(statement(finding), finding)
+            self.own(f"“{_one_line(finding.source.quote)}” (", finding)
+            self.cite(finding.source.place, finding)
+            return self.plain(").")
         before, value, after = sentence(finding)
         self.own(before)
         self.own(_one_line(value), finding) if finding.unit in ("text", "truth") else self.figure(value, finding)

@@ -100,6 +100,8 @@ def _keywords(formula: ast.expr, seen: set[str]) -> Iterator[str]:
 
 def unused_numbers(question: str, sheet: Sheet) -> list[str]:
     """The question's numbers that no line has, compared as digits only."""
+    if {name for line in sheet.lines for name, _ in calls_in(line.formula)} == {"documents"}:
+        return []  # it calculates nothing, and the writer reads the question
     text = "\n".join(_with_definitions(sheet))
     used = {form for number in numbers_in(text) for form in _forms(number)}
     years = [int(year) for year in re.findall(r"(?<![\d.])(?:19|20)\d\d(?!\d)|(?<=\.\.)(?:19|20)\d\d", text)]

@@ -85,7 +85,7 @@ def test_a_filing_is_found_by_its_year_split_by_item_and_read_once(edgar, monkey
     copilot, _ = edgar
     answer = copilot.calc('risks("ORVN", "floods", "2023")')
     assert answer.answer == f"“{FLOODS}” (Orvan Pumps 10-K for FY2023, Item 1A. Risk Factors)."
-    assert answer.findings[0].source.url.endswith("04/main.htm")
+    assert answer.sources[0].url.endswith("04/main.htm") and answer.figures[0].cites
     monkeypatch.setattr(folders, "read_document", None)
     assert "We make pumps" in copilot.calc('filing("ORVN", when="2023", item=1)').answer
     assert "The items are 1, 1A" in copilot.calc('filing("ORVN", when="2023", item=7)').gaps[0]
