@@ -114,7 +114,7 @@ class Replay:
 
 
 def values_in(result: Any) -> list[Value]:
-    if isinstance(result, list | Display):
+    if isinstance(result, list | tuple | Display):
         parts = result.parts if isinstance(result, Display) else result
         return [value for part in parts for value in values_in(part)]
     return [result] * isinstance(result, Value)

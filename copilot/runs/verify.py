@@ -81,7 +81,7 @@ def _answer_problems(saved: SavedRun, answer: Answer) -> Iterator[str]:
                 yield f"{figure.text} cannot be worked out again: {error}"
                 continue
             own = written.get((figure.start, figure.end))
-            if not getattr(figure, "cites", False):  # a citation states no value; its words were found just now
+            if not figure.cites:  # a citation states no value; its words were found just now
                 yield from _figure_problems(figure, [own] if own else read_figures(figure.text), value, answer)
             yield from _origin_problems(figure.text, figure.source, saved)
     for amount in _unlisted(saved, answer):

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from copilot.answer import Citation, Review, TreeNode
 from copilot.errors import CopilotError, UsageError
 from copilot.evidence.formatting import statement
-from copilot.evidence.sources import Query
+from copilot.evidence.sources import Formula
 from copilot.plan import Chart
 from copilot.runs.export import answer_html, explain, export, html_fragment, html_page, markdown, sheets, workings
 from copilot.runs.store import Store
@@ -139,8 +139,8 @@ def test_no_text_becomes_a_formula_and_odd_values_survive(home, tmp_path):
     texts = ["=1+1", "+1", "-1", "@SUM(A1)", "#N/A", '=HYPERLINK("x")', "{=1}", "https://example.invalid/"]
     odd = {"at": datetime(2025, 1, 2, 3, tzinfo=UTC), "old": date(1871, 1, 1), "id": 2**60, "nan": float("nan")}
     tables = {"t1": table("t1", [{"=name": text, "long": "\x00x" * 40_000, "list": [1]} | odd for text in texts])}
-    counted = Query(sql="SELECT count(*) AS n FROM (SELECT * FROM t1)", tables=["t1"], row=0, column="n")
-    found = finding(tables, counted, "rows", "ratio", value=8.0)
+    inputs = {f"x{n}": tables["t1"].series(name, 0, 7) for n, name in enumerate(tables["t1"].columns)}
+    found = finding(tables, Formula(formula="all of it", inputs=inputs), "rows", "ratio", value=8.0)
     saved = save(home, answer_of(f"=A1 {statement(found)}", [found], started(question="=B1"), gaps=["=C1"]), tables)
     export(saved, "xlsx", tmp_path / "a.xlsx")
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")

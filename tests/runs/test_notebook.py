@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 from pydantic import BaseModel
 
 from copilot.check.shown import Shown
-from copilot.evidence.sources import Formula, Query
+from copilot.evidence.sources import Formula
 from copilot.runs.export import export
 from copilot.runs.formulas import FUNCTIONS
 from tests.support.saved_runs import INCOME, PRICES, QUOTES, TARGETS, answer_of, finding, save, table, whole_run
@@ -127,8 +127,7 @@ def test_every_function_and_rows_without_keys_or_order_are_reproduced(home, run)
     assert {call.partition("(")[0] for call in calls} | {"abs", "all"} == set(FUNCTIONS)
     formulas = [Formula(formula=call, inputs={"x": x}) for call in calls for x in series]
     nested = Formula(formula="abs(x - t1)", inputs={"x": formulas[0], "t1": formulas[1]})
-    grouped = Query(sql="SELECT date, sum(x) AS x FROM t1 GROUP BY date", tables=["t1"], row=1, column="x")
-    saved = saved_with(home, tables, *formulas, nested, grouped, tables["t1"].cell(3, "x"))
+    saved = saved_with(home, tables, *formulas, nested, tables["t1"].cell(3, "x"))
     ran = run(saved)
     assert ran.here == values(saved)
     assert "as the run gave it" not in ran.code

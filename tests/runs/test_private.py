@@ -1,6 +1,7 @@
 """What whoever receives an export can learn from it."""
 
 import json
+import re
 
 import pytest
 
@@ -10,6 +11,7 @@ from copilot.evidence.findings import Entity
 from copilot.evidence.sources import Formula, Passage, Query
 from copilot.runs.export import export
 from copilot.runs.export.private import HOLDS, Discreet
+from copilot.runs.verify import verify
 from tests.support.exports import all_text
 from tests.support.saved_runs import NOW, QUOTE, QUOTES, answer_of, finding, save, started, table
 
@@ -74,3 +76,20 @@ def test_figures_keep_their_places_and_rows_their_numbers(saved, tmp_path):
 )
 def test_a_path_loses_its_folders_and_other_slashes_stay(text, said):
     assert Discreet({}).text(text) == said
+
+
+@pytest.mark.parametrize(
+    "worksheet", ['holdings("NMBW")', "sql(\"SELECT sum(quantity) AS shares FROM positions WHERE symbol = 'NMBW'\")"]
+)
+def test_a_question_about_one_holding_gives_away_no_other(calc, tmp_path_factory, tmp_path, worksheet):
+    file = tmp_path_factory.mktemp("mine") / "positions.csv"
+    lines = [f"Z{ACCOUNT},{rest}" for rest in ("ZPHM,7171,from my aunt", "NMBW,10,for the roof", "KSTW,7272,a bet")]
+    file.write_text("\n".join(["Account Number,Symbol,Quantity,Note", *lines]))
+    saved = calc(worksheet, [str(file)])
+    assert verify(saved).problems == []
+    for form in FORMS:
+        export(saved, form, out := tmp_path / f"a.{form}")
+        text = re.sub(r"[\w+/=]{40,}|\d{8}-\d{6}-\w{8}|\d\d\.\d{6}", "", all_text(out))  # no digits by chance
+        secrets = [ACCOUNT, "ZPHM", "KSTW", "7171", "7,171", "7272", "roof", str(file.parent)]
+        assert [secret for secret in secrets if secret in text] == [], form
+        assert saved.answer.figures[0].text in text

@@ -16,6 +16,13 @@ RETURNS = 'r = daily_return("ZPHM", "2024")\n'
 # Each worksheet, with the assumptions that are then changed in its workbook.
 FOLLOWED = {
     "dcf": (f"discount = 0.09\n{DCF}", {"discount": 0.11, "growth": 0.04, "terminal": 0.025, "years": 8}),
+    "valuation": (
+        'discount = 0.09\nvalue = dcf_value("NMBW", 0.1, 5, 0.025, discount, "2024")\n'
+        "sensitivity(value, growth=[0.04, 0.08], discount=[discount - 0.01, 0.12])\n"
+        'scenarios(value, bear={"growth": 0.02}, base={})\nprice("NMBW") < 0.8 * value',
+        {"discount": 0.045, "terminal": 0.02, "years": 7},
+    ),
+    "forecast": ('forecast("NMBW", 0.1, 0.2, 0.21, 0.5, 3)', {"growth": 0.05, "margin": -0.1}),
     "steps": (
         "n = 4\nt = steps(n)\nrate = 0.1 + max(t - 2, 0) / 100\n"
         "product(1 + rate) + sum(running(1 + rate, 'product') * t)",
@@ -42,6 +49,10 @@ UNFOLLOWED = {
     "refused": (f"discount = 0.09\n{DCF}", {"discount": 0.01}),
     "too many years": (f"discount = 0.09\n{DCF}", {"years": 31}),
     "last step": ("n = 4\nt = steps(n)\nsum(t / max(t))", {"n": 9}),
+    "rows that were refused": (
+        'cut = 80e9\nmean(positive(revenue("NMBW", "2022..2024") / money(cut) - 1))',
+        {"cut": 1e9},
+    ),
     "filter": (f"{RETURNS}fall = -0.03\nmean(r[r < fall]) * fall", {"fall": -0.01}),
     "empty filter": (f"{RETURNS}fall = -0.9\nsum(r[r < fall])", {"fall": -0.01}),
     "window": ('days = 20\nlast(rolling(close("ZPHM", "2024-03"), days))', {"days": 10}),

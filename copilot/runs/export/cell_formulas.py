@@ -11,7 +11,6 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from copilot.runs.export.contents import Contents, Result
 from copilot.runs.export.workings import Block, Node
-from copilot.worksheet.lineage import Cells
 
 WORKINGS = "Workings"
 VALUE_COLUMN = 2  # there
@@ -88,8 +87,8 @@ class Formulas:
         """Its formula, which is empty for a plain value, and what a reader must be told of it."""
         block = self._workings.blocks.get(result.node[0])
         fixed = result.fixed | (block.assumptions if block and not _can_be_written(block) else set())
-        is_value = not isinstance(result.node[0], Cells) and result.node[0] not in self._workings.assumed
-        is_value = is_value and not (block and _can_be_written(block))
+        is_input = self._workings.cell(result.node) or result.node[0] in self._workings.assumed
+        is_value = not (is_input or (block and _can_be_written(block)))
         try:
             if isinstance(result.value, str):
                 raise Unwritable
@@ -145,8 +144,7 @@ class Formulas:
         return Place(WORKINGS, len(self.entries), VALUE_COLUMN)
 
     def place(self, node: Node) -> Place | None:
-        origin, at = node
-        return self._stored[origin.table.id, origin.column, at] if isinstance(origin, Cells) else self._places.get(node)
+        return self._stored[cell] if (cell := self._workings.cell(node)) else self._places.get(node)
 
     def _node(self, node: Node, sheet: str) -> Written:
         if place := self.place(node):

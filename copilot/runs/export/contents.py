@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from copilot.answer import Answer
 from copilot.evidence.findings import Figure, Unit
-from copilot.evidence.sources import Passage, Query
+from copilot.evidence.sources import Passage
 from copilot.evidence.tables import Table, TableInfo
 from copilot.plan import Assumption
 from copilot.runs.export.explanation import naming_columns
@@ -85,6 +85,7 @@ class Contents:
             self.lines = [
                 (line, replay.work.results[line.number]) for line in replay.sheet.lines if line.number in shown
             ]
+            self.lines = [(line, result) for line, result in self.lines if not _is_prose(result)]
             self._roots += [rows for _, result in self.lines for value in values_in(result) for rows in _rows(value)]
         self.workings = Workings(tables, self._roots, self.assumed)
         self.tables = self._held(answer)
@@ -109,10 +110,6 @@ class Contents:
             frozenset(each.name for each in self.assumed.values() if not isinstance(source, Passage)),
         )
 
-    def holds(self, query: Query) -> bool:
-        """Which rows of the user's own table a query rests on is not known, so none goes with it."""
-        return all(name in self._tables and self._tables[name].info.tool not in OWN_MATERIAL for name in query.tables)
-
     def _held(self, answer: Answer) -> dict[str, Held]:
         cells = {name: dict(columns) for name, columns in self.workings.cells.items()}
         quotes: dict[tuple[str, str], dict[int, dict[str, None]]] = {}
@@ -120,12 +117,6 @@ class Contents:
             if isinstance(source, Passage):
                 cells.setdefault(source.table, {}).setdefault(source.column, set()).add(source.row)
                 quotes.setdefault((source.table, source.column), {}).setdefault(source.row, {})[source.quote] = None
-            elif isinstance(source, Query) and self.holds(source):
-                for table in (self._tables[name] for name in source.tables):
-                    every = re.search(r"(?i)(select|[,.])\s*\*", source.sql)
-                    named = [c for c in table.columns if every or re.search(rf"(?i)\b{re.escape(c)}\b", source.sql)]
-                    rows = set(range(table.rows.num_rows))
-                    cells.setdefault(table.id, {}).update(dict.fromkeys(named or table.columns[:1], rows))
         details = {text for figure in answer.figures if figure.finding for text in figure.finding.details.values()}
         return {
             name: self._part(table, cells[name], details, quotes)
@@ -154,6 +145,12 @@ class Contents:
         return Held(self.discreet.model(table.info), numbers, pa.table(columns), keys, nth)
 
 
+def _is_prose(result: Any) -> bool:
+    """Of the passages that were found, only those that the answer cites are held."""
+    values = values_in(result)
+    return bool(values) and all(value.name == "passage" for value in values)
+
+
 def _rows(value: Value) -> Iterator[pd.DataFrame]:
     yield value.rows.head(MOST_ROWS)
     for name in value.rows.columns:
@@ -161,7 +158,7 @@ def _rows(value: Value) -> Iterator[pd.DataFrame]:
 
 
 def label(value: Any) -> str:
-    """A key as text, the same whether it comes from a vendor, from Parquet or from SQL."""
+    """A key as text, the same whether it comes from a vendor or from Parquet."""
     if isinstance(value, datetime):
         return value.isoformat()[:19].removesuffix("T00:00:00")
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

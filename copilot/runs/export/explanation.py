@@ -13,7 +13,7 @@ from copilot.evidence.findings import Figure
 from copilot.evidence.formatting import statement
 from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
 from copilot.evidence.tables import Table
-from copilot.runs.export.private import OWN_MATERIAL
+from copilot.runs.export.private import OWN_MATERIAL, is_query
 from copilot.runs.export.prose import WEB_LINK
 from copilot.runs.formulas import NoValue, evaluate
 from copilot.runs.saved import replaced
@@ -82,6 +82,8 @@ def explain(figure: Figure, tables: Mapping[str, Table], *, bare: bool = False) 
 def where(source: Source) -> str:
     """A source in a few words."""
     match source:
+        case Cell() if source.location:
+            return source.location
         case Cell():
             return f"{source.column} in row {source.row} of {source.table}, {source.tool} ({source.provider})"
         case Series():
@@ -90,7 +92,7 @@ def where(source: Source) -> str:
         case Query():
             return f"{source.column} in row {source.row} of a query over {', '.join(source.tables)}"
         case Passage():
-            return ", ".join(filter(None, (source.title, source.location)))
+            return source.place
         case Given():
             return "given in the question or the worksheet"
         case Formula():
@@ -104,7 +106,9 @@ def _origin(source: Source, tables: Mapping[str, Table], bare: bool, stated: Any
         case Formula():
             origin.formula, origin.label = source.formula, source.label
             origin.inputs = [
-                _origin(part, tables, bare).model_copy(update={"name": name}) for name, part in source.inputs.items()
+                _origin(part, tables, bare).model_copy(update={"name": name})
+                for name, part in source.inputs.items()
+                if not (bare and is_query(source.formula))
             ]
         case Cell():
             around = range(source.row - beside, source.row + beside + 1)

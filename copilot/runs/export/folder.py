@@ -11,7 +11,7 @@ from typing import Any
 from copilot.answer import Answer
 from copilot.errors import CopilotError, UsageError
 from copilot.evidence.rows import days_of, oldest_first
-from copilot.evidence.sources import table_ids
+from copilot.evidence.sources import Series, leaves
 from copilot.evidence.tables import Table
 from copilot.runs.export.charts import pictures
 from copilot.runs.export.page import html_page
@@ -67,14 +67,11 @@ def write_folder(
 
 def _data(answer: Answer, tables: Mapping[str, Table]) -> Iterator[tuple[str, bytes]]:
     """The period's prices, and whole, every table that the report rests on. The user's own stay out."""
-    period = next((f for f in answer.findings if f.measure == "volatility" and f.period.start and f.period.end), None)
-    if period:
-        table = tables[table_ids(period.source)[0]]
-        days = days_of(table.rows, table.info.date_column or "")
-        inside = [
-            row for row in oldest_first(days) if str(period.period.start) <= str(days[row]) <= str(period.period.end)
-        ]
-        yield "data/prices.csv", _csv(table.rows.take(inside))
+    volatility = next((finding for finding in answer.findings if finding.measure == "volatility"), None)
+    for read in [leaf for leaf in leaves(volatility.source) if isinstance(leaf, Series)][:1] if volatility else []:
+        low, high = sorted((read.first_row, read.last_row))
+        rows = tables[read.table].rows.slice(low, high - low + 1)
+        yield "data/prices.csv", _csv(rows.take(oldest_first(days_of(rows, tables[read.table].info.date_column or ""))))
     stems: Counter[str] = Counter()
     for name in dict.fromkeys(source.table for source in answer.sources):
         info = tables[name].info

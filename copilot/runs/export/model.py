@@ -79,7 +79,7 @@ class Model:
 
     def _grid(self, sheet: Sheet, grid: Grid) -> None:
         if grid.columns != [""]:
-            sheet.put(0, grid.corner or " ", HEADER)
+            sheet.put(0, grid.corner or " ", HEADER | WRAPPED)
             for place, column in enumerate(grid.columns, 1):
                 self._heading(sheet, place, column, HEADER | {"align": "right", "text_wrap": True})
             sheet.row += 1
@@ -96,7 +96,8 @@ class Model:
     def _heading(self, sheet: Sheet, column: int, heading: Heading, style: dict[str, Any]) -> None:
         if isinstance(heading, Result):
             formula, _ = self._formulas.of(heading, sheet.name)
-            sheet.put(column, heading.value, style, formula)
+            share = {"num_format": "0.0##%"} if abs(float(heading.value)) < 1 else {}
+            sheet.put(column, heading.value, style | share, formula)
         else:
             sheet.put(column, heading, style)
 

@@ -44,7 +44,7 @@ INTRODUCTION = """\
 ## Working it out again
 
 The cells below calculate each traced figure from the data that is saved in this notebook, with no language model and
-no network. They need `pandas` and `pyarrow`, and `duckdb` for SQL.
+no network. They need `pandas` and `pyarrow`.
 
 To fetch the same rows from the vendors instead, install `openbb` and set `OFFLINE = False`. Vendors revise their data
 and quotes move, so a figure may then differ."""

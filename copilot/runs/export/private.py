@@ -22,6 +22,11 @@ _FOLDERS = re.compile(r"(?:file://|(?<![\w/.~)\]}%<>…-]))(?:~?(?:/[\w.@~+-]+)+
 M = TypeVar("M", bound=BaseModel)
 
 
+def is_query(formula: str) -> bool:
+    """Its lineage is whole columns, and not the rows that its conditions let through, so none of them is exported."""
+    return formula.startswith("sql(")
+
+
 class Discreet:
     """Rewrites text for one run's export."""
 

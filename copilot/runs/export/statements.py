@@ -12,7 +12,7 @@ from copilot.evidence.sources import Passage, Query
 from copilot.runs.export.contents import Contents, Result
 from copilot.runs.export.workings import Block, Node
 from copilot.runs.log import CONTROLS
-from copilot.worksheet.lineage import Cells, Origin
+from copilot.worksheet.lineage import Origin
 
 Item = tuple[str, int | None] | str  # a variable with a place in it, or an expression
 
@@ -51,7 +51,7 @@ class Coder:
         for block in (block for step, block in self._workings.blocks.items() if step in needed):
             self._block(block)
         if isinstance(result.value, str) and result.node[0] not in self._workings.blocks:
-            is_stored = isinstance(result.node[0], Cells) or result.node in self._workings.stated
+            is_stored = self._workings.cell(result.node) or result.node in self._workings.stated
             expression = _one(self._item(result.node)) if is_stored else repr(result.value)
         else:
             expression = _one(self._item(result.node))
@@ -105,14 +105,14 @@ class Coder:
         return repr(self._contents.discreet.text(value)) if isinstance(value, str) else _number(float(value))
 
     def _item(self, node: Node) -> Item:
-        origin, at = node
-        if isinstance(origin, Cells):
-            if (key := (origin.table.id, origin.column, at)) not in self._items:
-                held = self._contents.tables[origin.table.id]
-                name = self._assign(origin.column, f"column({variable(origin.table.id)}, {origin.column!r})")
-                self._items |= {(*key[:2], row): (name, place) for place, row in enumerate(held.numbers)}
-            return self._items[key]
-        if assumption := self._workings.assumed.get(origin):
+        if cell := self._workings.cell(node):
+            table, column, _ = cell
+            if cell not in self._items:
+                name = self._assign(column, f"column({variable(table)}, {column!r})")
+                rows = enumerate(self._contents.tables[table].numbers)
+                self._items |= {(table, column, row): (name, place) for place, row in rows}
+            return self._items[cell]
+        if assumption := self._workings.assumed.get(node[0]):
             return self.assumptions[assumption.name][0], None
         if node not in self._items:
             self._items[node] = self._stated(node)
@@ -124,13 +124,6 @@ class Coder:
             return (
                 f"quoted({variable(source.table)}, {source.column!r}, {self._contents.discreet.text(source.quote)!r})"
             )
-        if isinstance(source, Query) and self._contents.holds(source):
-            from copilot.worksheet.sql.rules import order_is_arbitrary, parse
-
-            tables = ", ".join(f"{name!r}: {variable(name)}" for name in source.tables)
-            sort = ", sort=True" if order_is_arbitrary(parse(source.sql)) else ""
-            result = f"column(query({source.sql!r}, {{{tables}}}{sort}), {source.column!r})[{source.row}]"
-            return self._assign("result", result), None
         value = self._workings.known.get(node)
         text = (
             repr(self._contents.discreet.text(value))

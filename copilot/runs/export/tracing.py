@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from copilot.answer import Answer
+from copilot.evidence.sources import Given
 from copilot.plan import Assumption
 from copilot.runs.export.workings import everything
 from copilot.runs.replay import Replay, values_in
@@ -25,22 +26,23 @@ from copilot.worksheet.assumptions import with_values
 from copilot.worksheet.evaluate import Scope, Work, bind, together
 from copilot.worksheet.faults import Fault, Missing
 from copilot.worksheet.feed import Feed
-from copilot.worksheet.lineage import Input, Origin
+from copilot.worksheet.lineage import Input, Origin, Stated
 from copilot.worksheet.parse import Definition, Line
 from copilot.worksheet.registry import Function, function_named
-from copilot.worksheet.values import Display, Value, as_value, calculated, constant, input_of
+from copilot.worksheet.values import Display, Value, as_value, calculated, constant, frame, input_of
 
 # Whatever these do with a value's numbers stands in their lineage. Which rows they give depends only on keys.
 FOLLOWED = frozenset(
     """abs sqrt log exp floor round percent multiple basis_points money where positive require place ahead
     sum mean median std product correlation covariance slope growth change cagr previous later diff rolling running
     opening_and_closing with_opening year_before asof first last table chart discuss called undated otherwise each
-    sensitivity scenarios""".split()  # noqa: SIM905
+    yearly median_of sensitivity scenarios""".split()  # noqa: SIM905
 )
 # A step's result does not depend on the steps after it, so there may as well be more of them.
 STEP_BY_STEP = frozenset("abs sqrt log exp floor round percent multiple where running called max min".split())  # noqa: SIM905
 MASKED = {"sum": "x * (1 * (step <= n))", "product": "x ** (1 * (step <= n))"}
 USES, FIXED, TRIED = "\0uses ", "\0fixed ", "\0tried "
+SHORT = "\0short "  # rows were refused that another value of the assumption may bring back
 MOST_STEPS = 30  # that a sum over steps(n) is laid out for, so that n can be changed
 _STAND_IN = 987_654_321.125  # takes an assumption's places in the text, so that they are exactly those of --set
 
@@ -51,6 +53,7 @@ class Trace(Work):
     names: dict[Origin, str] = field(default_factory=dict)  # of the steps that a line or a definition named
     filters: dict[int, tuple[Value, Value, Value]] = field(default_factory=dict)  # what was kept, of what, and by what
     recipes: dict[int, tuple[Value, _Scope, ast.expr]] = field(default_factory=dict)  # of values with a row a step
+    refusals: list[set[str]] = field(default_factory=list)  # the assumptions of each call that was refused
 
     async def line(self, line: Line, feed: Feed) -> Any:
         names = {name: self.results.get(number, Missing("")) for name, number in line.uses.items()}
@@ -69,7 +72,9 @@ def traced(saved: SavedRun, answer: Answer) -> tuple[Replay, dict[Origin, Assump
     for number, assumption in enumerate(answer.assumptions):
         with suppress(Fault):  # one that has no name of its own stays a plain number
             text = with_values(text, {assumption.name: _STAND_IN + number})
-            value = constant(assumption.value, assumption.name).but(label=f"[{assumption.name}]", binding=-1)
+            # An origin of its own, which no equal number shares.
+            own = frame([assumption.value], Stated([Given(quote=assumption.name, value=assumption.value)]))
+            value = constant(assumption.value, assumption.name).but(rows=own, label=f"[{assumption.name}]", binding=-1)
             stand_ins[_STAND_IN + number] = value.noting(notes=[USES + assumption.name])
             assumed[value.rows["origin"].iloc[0]] = assumption
     names: dict[Origin, str] = {}
@@ -124,10 +129,16 @@ class _Scope(Scope):
 
     async def call(self, function: Function, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         given, name = bind(function, arguments, keywords).arguments, function.name
+        given |= {"lines": list(self.names.values())} if name == "sql" else {}  # it names them inside its text
         if self.lengths is not None and name == "steps":
             self.lengths.append(as_value(given["n"]))
             return await self._most_steps()
-        result = await super().call(function, arguments, keywords)
+        refusals = len(self.work.refusals)
+        try:
+            result = await super().call(function, arguments, keywords)
+        except Missing:
+            self.work.refusals.append(marks(given, USES))
+            raise
         result = result.but(label="step") if name == "steps" else result  # its own would name n
         if isinstance(function.run, Definition):
             return result
@@ -136,6 +147,7 @@ class _Scope(Scope):
             raise Fault(f"{name} cannot be laid out for more steps")
         if not isinstance(result, Display) or name not in FOLLOWED:  # the parts of a table keep their own
             result = _noted(_noted(result, USES, marks(given, USES)), FIXED, marks(given, FIXED))
+        result = _short(result, values_in(list(given.values())), set().union(*self.work.refusals[refusals:]))
         if name == "count" and (counted := await self._counted(result, given)):
             return counted
         if name in ("max", "min") and (extreme := _extreme(result, name)):
@@ -200,6 +212,16 @@ class _Scope(Scope):
                     whole = f"only_if(x, n == floor(n) and n >= 1 and n <= {MOST_STEPS})"
                     return _step(again, whole, n=everything(lengths[0].rows))
         return total
+
+
+def _short(result: Any, given: list[Value], refused: set[str]) -> Any:
+    """The rows that are there can follow an assumption, but not a total of them, which would lack the others."""
+    if not isinstance(result, Value):
+        return result
+    if set(result.remarks.voids).difference(*(value.remarks.voids for value in given)):
+        refused = refused | marks(result, USES)
+    reduced = [value for value in given if len(value.rows) > len(result.rows)]
+    return _noted(_noted(result, SHORT, refused), FIXED, marks(reduced, SHORT))
 
 
 def _has_steps(result: Any) -> bool:

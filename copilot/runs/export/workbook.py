@@ -46,6 +46,8 @@ def write(saved: SavedRun, answer: Answer, path: Path) -> None:
             for held in contents.tables.values():
                 _table(book, held, saved, contents)
             if model:
+                model.cells.set_landscape()
+                model.cells.fit_to_pages(1, 0)
                 Model(model, contents, formulas).write()
                 model.cells.activate() if contents.assumed else None
             _workings(workings, formulas)  # last, since any formula may add to them
@@ -80,11 +82,12 @@ def _figures(sheet: Sheet, contents: Contents, formulas: Formulas) -> None:
     for figure, result in zip(contents.answer.figures, contents.figures, strict=True):
         note = put_result(sheet, 2, result, formulas) if result else ""
         note += f" {doubt_about(figure)}"
-        place = formulas.place(result.node) if result and isinstance(result.node[0], Cells) else None
+        place = formulas.place(result.node) if result and contents.workings.cell(result.node) else None
         source = figure.source and (getattr(figure.source, "sql", "") or where(figure.source))
+        cited = " ".join(filter(None, [address(place, ""), getattr(figure.source, "location", "")])) if place else ""
         said = figure.finding and statement(figure.finding)
         traced = "yes" if figure.traced else "NO"
-        sheet.append([figure.text, traced, None, said, address(place, "") if place else source, note.strip()], WRAPPED)
+        sheet.append([figure.text, traced, None, said, cited or source, note.strip()], WRAPPED)
 
 
 def _workings(sheet: Sheet, formulas: Formulas) -> None:
@@ -107,11 +110,14 @@ def _sources(book: Book, contents: Contents) -> None:
 def _table(book: Book, held: Held, saved: SavedRun, contents: Contents) -> None:
     names, table = held.rows.column_names, saved.tables[held.info.id]
     sheet = Sheet(book, _title(held), [8] + [min(max(len(name) + 2, 18), 40) for name in names], ["row", *names])
-    read = contents.workings.cells.get(table.id, {})
     for number, row in zip(held.numbers, held.rows.to_pylist(), strict=True):
         for column, (name, cell) in enumerate(row.items(), 1):
             # A vendor's number may come as text, which Excel's SUM would pass over.
-            if isinstance(cell, str) and number in read.get(name, ()) and cell == table.value(number, name):
+            if (
+                isinstance(cell, str)
+                and (table.id, name) in contents.workings.numeric
+                and cell == table.value(number, name)
+            ):
                 value = contents.workings.number((Cells(table, name), number))
                 cell = value if math.isfinite(value) else cell
             large = isinstance(cell, int | float) and abs(cell) >= 1e6

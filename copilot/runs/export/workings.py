@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ import pandas as pd
 from copilot.evidence.sources import Cell, Formula, Given, Passage, Query, Series, Source
 from copilot.evidence.tables import Table
 from copilot.plan import Assumption
+from copilot.runs.export.private import is_query
 from copilot.runs.formulas import FUNCTIONS, NoValue, calculate, evaluate
 from copilot.worksheet.lineage import Cells, Input, Origin, Stated, Step
 from copilot.worksheet.values import frame
@@ -55,7 +55,7 @@ class Block:
     captions: dict[int, str] = field(default_factory=dict)  # by row: whose it is, and of when
     operands: dict[str, Operand] = field(default_factory=dict)  # by their names in `tree`
     tree: ast.expr | None = None  # None where the formula does not say all that was done: the rows are then values
-    sources: set[Origin] = field(default_factory=set)
+    sources: dict[Origin, None] = field(default_factory=dict)
     assumptions: set[str] = field(default_factory=set)  # that it rests on
     users: Counter[Block] = field(default_factory=Counter)
 
@@ -70,18 +70,26 @@ class Workings:
     ) -> None:
         self.assumed = assumed
         self.cells: dict[str, dict[str, set[int]]] = {}  # by table and column
-        self.stated: dict[Node, Source] = {}  # queries and passages
+        self.numeric: set[tuple[str, str]] = set()  # the columns that were read as numbers
+        self.stated: dict[Node, Source] = {}  # queries, passages and documents' cells
         self._tables = tables
         self._found: dict[Origin, Block] = {}
         self._numbers: dict[tuple[str, str], np.ndarray] = {}
         self.known: dict[Node, object] = {}  # the values of `stated`
         self._cut: set[Block] = set()
         self._room = MOST_NODES
+        self.blocks: dict[Origin, Block] = {}  # each right after those that it uses, so that they read in order
+        roots = list(roots)
         waiting = list(roots)
         while waiting:
             waiting += self._visit(waiting.pop())
-        order = TopologicalSorter({step: block.sources for step, block in self._found.items()}).static_order()
-        self.blocks = {step: self._found[step] for step in order if step in self._found}  # each after those it uses
+        path = [origin for rows in roots for origin in rows["origin"].unique()][::-1]
+        while path:
+            block = self._found.get(path[-1])
+            first = [each for each in block.sources if each in self._found and each not in self.blocks] if block else []
+            path += first[::-1]
+            if not first and (step := path.pop()) in self._found:
+                self.blocks[step] = self._found[step]
         for block in self.blocks.values():
             self._settle(block)
 
@@ -101,6 +109,13 @@ class Workings:
             value = origin.values[at]
         return float(value) if isinstance(value, float | int | np.number | np.bool_) else math.nan
 
+    def cell(self, node: Node) -> tuple[str, str, int] | None:
+        """Its table, column and row, where it is a stored cell."""
+        origin, at = node
+        if isinstance(source := self.stated.get(node), Cell):
+            return source.table, source.column, source.row
+        return (origin.table.id, origin.column, at) if isinstance(origin, Cells) else None
+
     def _visit(self, rows: pd.DataFrame) -> list[pd.DataFrame]:
         """Takes note of these rows, and gives those that the new ones among them use."""
         used, (codes, origins) = [], pd.factorize(rows["origin"])
@@ -109,6 +124,7 @@ class Workings:
             places = own["at"].tolist()
             if isinstance(origin, Cells):
                 self.cells.setdefault(origin.table.id, {}).setdefault(origin.column, set()).update(places)
+                self.numeric.update([(origin.table.id, origin.column)] * (own["value"].dtype.kind == "f"))
             elif isinstance(origin, Stated):
                 for at, value in zip(places, own["value"], strict=True):
                     if not isinstance(source := origin.sources[at], Given) and (origin, at) not in self.stated:
@@ -123,12 +139,15 @@ class Workings:
 
     def _inputs(self, block: Block, places: np.ndarray) -> list[pd.DataFrame]:
         used = [given.rows.iloc[given.used(places)] for given in block.step.inputs.values()]
+        if is_query(block.step.formula):
+            self._cut.add(block)
+            return []
         if sum(map(len, used)) > self._room:
             self._cut.add(block)
             block.assumptions |= {assumption.name for assumption in self.assumed.values()}
             return []
         self._room -= sum(map(len, used))
-        block.sources.update(origin for rows in used for origin in rows["origin"].unique())
+        block.sources |= dict.fromkeys(origin for rows in used for origin in rows["origin"].unique())
         return used
 
     def _settle(self, block: Block) -> None:
@@ -140,7 +159,7 @@ class Workings:
             if block not in self._cut:
                 self._translate(block, WHERE_MEANINGFUL.get(formula, formula) if block.assumptions else formula)
         for operand in block.operands.values():
-            for origin in block.sources.intersection(pd.unique(operand.origins)) & self.blocks.keys():
+            for origin in block.sources.keys() & set(pd.unique(operand.origins)) & self.blocks.keys():
                 self.blocks[origin].users[block] += 1
 
     def _translate(self, block: Block, formula: str) -> None:
@@ -178,10 +197,13 @@ class Workings:
 
 
 def _captions(rows: pd.DataFrame) -> list[str]:
-    days = rows["date"].dt.strftime("%Y-%m-%d").fillna("").where(rows["period"] > 0, "")
-    steps = "step " + rows["step"].astype(str) if "step" in rows else [""] * len(rows)
-    keys = zip(rows["name"], days, steps, strict=True)
-    return [", ".join(part for part in parts if part and isinstance(part, str)) for parts in keys]
+    """A portfolio's inner steps have no keys."""
+    keys = [rows["name"]] if "name" in rows else [[""] * len(rows)]
+    if "period" in rows:
+        keys.append(rows["date"].dt.strftime("%Y-%m-%d").where(rows["period"] > 0))
+    if "step" in rows:
+        keys.append("step " + rows["step"].astype(str))
+    return [", ".join(part for part in parts if part and isinstance(part, str)) for parts in zip(*keys, strict=True)]
 
 
 def lifted(source: Source, tables: Mapping[str, Table], stated: object = None) -> pd.DataFrame:
