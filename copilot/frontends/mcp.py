@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastmcp import Context, FastMCP
 from fastmcp.exceptions import ToolError as Refusal
@@ -48,6 +48,8 @@ def create_server(copilot: Copilot) -> FastMCP:
     data = (desk.search_tools, desk.show_tool, desk.call_tool, desk.query_table)
     for tool in (*data, desk.ask, desk.calc, desk.search_functions):
         server.tool(_as_text(tool), output_schema=None, annotations={"readOnlyHint": True})
+    for keeper in (desk.sheets, desk.watches):
+        server.tool(_as_text(keeper), output_schema=None)
     return server
 
 
@@ -137,6 +139,38 @@ class _Desk:
         words = keywords.casefold().split()
         described = [each for each in functions().values() if all(word in each.doc.casefold() for word in words)]
         return list(dict.fromkeys(map(entry, [*named, *described])))[:FUNCTIONS_SHOWN]
+
+    async def sheets(
+        self,
+        action: Literal["list", "save", "run", "delete"],
+        context: Context,
+        name: str = "",
+        run_id: str = "",
+        companies: list[str] | None = None,
+        set: dict[str, float | str] | None = None,
+    ) -> Any:
+        """Saved worksheets. Save that of a run_id under a name, or run one: for other companies, with other values."""
+        sheets = self._copilot.sheets
+        if action == "run":
+            return await self._answer(sheets.stream(name, companies, set), context)
+        if action == "save":
+            await asyncio.to_thread(sheets.save, name, run_id)
+        elif action == "delete":
+            sheets.delete(name)
+        return [sheet.model_dump(mode="json", exclude_defaults=True) for sheet in sheets.list()]
+
+    async def watches(
+        self, action: Literal["list", "add", "check", "remove"], name: str = "", condition: str = ""
+    ) -> Any:
+        """Watched conditions, such as close("ACME") < 50. A check fetches fresh data and gives those that turned true."""
+        watches = self._copilot.watches
+        if action == "check":
+            return (await watches.acheck()).model_dump(mode="json")
+        if action == "add":
+            await watches.aadd(name, condition)
+        elif action == "remove":
+            watches.remove(name)
+        return [watch.model_dump(mode="json", exclude_defaults=True) for watch in watches.list()]
 
     async def _answer(self, events: AsyncGenerator[Event], context: Context) -> dict[str, Any]:
         steps = itertools.count(1)

@@ -79,7 +79,7 @@ def serve(indexed_home):
             if "token" not in options:  # as someone who has what the server printed
                 site.link += f"/?token={app.state.token}"
                 site.headers["Authorization"] = f"Bearer {app.state.token}"
-            site.model, site.shut_down = model, stop
+            site.model, site.copilot, site.shut_down = model, copilot, stop
             return site
 
         yield start

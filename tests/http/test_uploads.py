@@ -34,6 +34,22 @@ def test_files_stay_with_a_conversation_until_they_are_removed_and_go_when_it_is
     assert [folder.name for folder in (home / "uploads").iterdir()] == [two]
 
 
+def test_a_file_says_how_it_was_read_and_a_corrected_column_counts(site, home):
+    content = b"My account\n\nSymbol,Shares,Now\nZPHM,100,10\nKSTW,,20\nTotal,100,30\n"
+    first = site.attach("mine.csv", content).json()["id"]
+    [table] = site.get(f"/api/v1/files/{first}").json()["tables"]
+    assert (table["kind"], table["rows_used"], table["rows_left_out"]) == ("positions", 1, 3)
+    assert "Line 5 gives no number of shares" in table["reasons"]
+    assert [column["role"] for column in table["columns"]] == ["symbol", "quantity", ""]
+    path = f"/api/v1/files/{first}/columns"
+    for columns in ({"symbol": "quantity"}, {"now": "quantity", "shares": "quantity"}, {"x": ""}, {"now": "mood"}):
+        assert site.post(path, json={"tables": {"mine": columns}}).status_code == 400, columns
+    assert [folder.name for folder in (home / "uploads").iterdir()] == [first]
+    second = site.post(path, json={"tables": {"mine": {"now": "quantity", "shares": ""}}}).json()["id"]
+    held = [site.ask('my_shares("ZPHM")', workflow="calc", files=[id_])["result"] for id_ in (first, second)]
+    assert [answer["findings"][0]["value"] for answer in held] == [100, 10]
+
+
 def test_attached_documents_are_quoted_and_leave_no_index_behind(site, home, monkeypatch):
     files = [site.attach("memo.txt", text).json()["id"] for text in (b"Lunch is served at noon.", MEMO)]
     run = site.ask('documents("how many people the Marlowe plant employs")', files=files)
@@ -66,7 +82,9 @@ def test_a_refused_file_leaves_nothing_behind(site, home, monkeypatch):
 
 
 def test_an_unreadable_file_is_named_in_the_answer(site):
-    run = site.ask(files=[site.attach("broken.xlsx", b"not a workbook").json()["id"]])
+    id_ = site.attach("broken.xlsx", b"not a workbook").json()["id"]
+    assert site.get(f"/api/v1/files/{id_}").json()["problem"].startswith("broken.xlsx ")
+    run = site.ask(files=[id_])
     assert (run["status"], run["error"].startswith("broken.xlsx ")) == ("unanswered", True)
 
 

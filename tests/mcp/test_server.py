@@ -90,6 +90,18 @@ async def test_an_answers_worksheet_is_changed_without_a_model_and_followed_up(i
             assert any(line.startswith("growth(") for line in await call(client, "search_functions"))
 
 
+async def test_worksheets_are_saved_and_conditions_are_watched(indexed_home):
+    with Copilot(sample=True) as copilot:
+        async with Client(mcp.create_server(copilot)) as client:
+            run_id = (await call(client, "calc", worksheet='market_cap("KSTW")'))["run_id"]
+            assert (await call(client, "sheets", action="save", name="cap", run_id=run_id))[0]["name"] == "cap"
+            assert FIGURE in (await call(client, "sheets", action="run", name="cap", companies=["ZPHM"]))["answer"]
+            assert await call(client, "sheets", action="delete", name="cap") == []
+            await call(client, "watches", action="add", name="dear", condition='close("ZPHM") > 1')
+            assert [alert["name"] for alert in (await call(client, "watches", action="check"))["fired"]] == ["dear"]
+            assert await call(client, "watches", action="remove", name="dear") == []
+
+
 async def test_mistakes_come_back_as_errors_that_a_model_can_correct(indexed_home):
     with Copilot(sample=True, model=instant_model(planner=ModelError("The model is down."))) as copilot:
         async with Client(mcp.create_server(copilot)) as client:

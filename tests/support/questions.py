@@ -7,7 +7,7 @@ from copilot.testing import question_in
 CAP = "What is the market cap of Zephyrine Motors?"
 MARGIN = "What was the operating margin of Quillstone Software in FY2025?"
 MARGINS = "Compare the operating margins of Quillstone Software and Nimbuswick Cloud."
-CHART = "Chart the closing prices of Quillstone Software and Nimbuswick Cloud since 2025."
+CHART = "Chart the closing prices of Quillstone Software and Nimbuswick Cloud after 2024."
 GROWN = "What will the revenue of Quillstone Software be in a year?"
 WORKSHEETS = {
     CAP: 'discuss(market_cap("Zephyrine Motors"))',  # `discuss` has the writer asked

@@ -16,7 +16,7 @@ from fastapi.staticfiles import StaticFiles
 
 from copilot.api import Copilot
 from copilot.errors import CopilotError, UsageError
-from copilot.frontends.http import routes, workbench, workspace
+from copilot.frontends.http import routes, saved, workbench, workspace
 from copilot.frontends.http.desk import Desk
 from copilot.frontends.http.guard import Guard, checked_origin, checked_token
 from copilot.frontends.http.schemas import Refusal
@@ -60,7 +60,7 @@ def create_app(
     )
     app.state.desk, app.state.token = desk, token
     bearer = Depends(HTTPBearer(auto_error=False))  # only for OpenAPI: the guard checks the token
-    for router in (routes.router, workbench.router):
+    for router in (routes.router, workbench.router, saved.router):
         app.include_router(router, prefix=routes.PREFIX, responses={"4XX": {"model": Refusal}}, dependencies=[bearer])
     app.include_router(workspace.router)
 

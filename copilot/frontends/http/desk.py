@@ -68,8 +68,15 @@ class LiveRun:
         await self.wait()
 
 
+def final_answer(run: LiveRun | SavedRun) -> Answer | None:
+    """A run that was resumed has stored the answer with which it broke off, which no longer counts."""
+    last = next(event for event in reversed(run.events) if not isinstance(event, Notice))
+    return last.answer if isinstance(last, RunFinished) else None
+
+
 def is_unfinished(run: LiveRun | SavedRun) -> bool:
-    return not run.answer or bool(run.answer.error) or run.answer.interrupted
+    answer = final_answer(run)
+    return not answer or bool(answer.error) or answer.interrupted
 
 
 class Desk:
@@ -109,8 +116,8 @@ class Desk:
             tables, documents = held.enter_context(self.uploads.lent(files or ()))
             options |= {"data": [*self.settings.data, *tables], "docs": documents or self.settings.docs}
             if workflow == "ask":  # as a chat, so that the planner may ask back
-                return await self._begin(self.copilot.chat().stream(question, **options), held)
-            return await self._begin(self.copilot.stream(question, workflow=workflow, **options), held)
+                return await self.begin(self.copilot.chat().stream(question, **options), held)
+            return await self.begin(self.copilot.stream(question, workflow=workflow, **options), held)
 
     async def resume(self, run_id: str) -> LiveRun:
         """With the server's own models and workers, and so only under the settings that the run began with."""
@@ -127,7 +134,7 @@ class Desk:
                     409, "This run began with another model, market or day than the server has. Ask again."
                 )
             job = engine.Job(started.workflow, started.question, settings, started.arguments, resumed=saved)
-            return await self._begin(engine.stream(self.copilot._services, job), held)
+            return await self.begin(engine.stream(self.copilot._services, job), held)
 
     async def find(self, run_id: str) -> LiveRun | SavedRun:
         recent = self._recent.get(run_id)
@@ -158,7 +165,7 @@ class Desk:
         await asyncio.gather(*(run.stop() for run in self._running.values()))
 
     async def delete(self, run_id: str) -> None:
-        """The whole conversation, and the attached files that no other run has."""
+        """The whole conversation, and the attached files that no other run, saved worksheet or watch has."""
         turns = (await asyncio.to_thread(self.conversations.holding, run_id)).turns
         for turn in turns:
             await self.stop(turn.run_id)
@@ -166,8 +173,12 @@ class Desk:
             self._recent.pop(turn.run_id, None)
             await asyncio.to_thread(self.store.delete, turn.run_id)
         others = await asyncio.to_thread(self.store.list, None)
-        theirs, needed = (self._ids([path for run in runs for path in run.material]) for runs in (turns, others))
-        self.uploads.remove(set(theirs) - set(needed))
+        sheets = [*self.copilot.sheets.list(), *self.copilot.watches.list()]
+        needed = [
+            *(path for run in others for path in run.material),
+            *(path for s in sheets for path in s.data + s.docs),
+        ]
+        self.uploads.remove({*self._ids([path for turn in turns for path in turn.material])} - {*self._ids(needed)})
 
     def files_of(self, run: LiveRun | SavedRun) -> list[str]:
         return self._ids(material_of(run.started))
@@ -205,19 +216,20 @@ class Desk:
             raise HTTPException(409, "The turn that this follows is still running. Wait for it, or stop it.")
         return earlier
 
-    async def _begin(self, events: AsyncGenerator[Event], held: ExitStack) -> LiveRun:
+    async def begin(self, events: AsyncGenerator[Event], held: ExitStack | None = None) -> LiveRun:
         """What `held` holds is let go when the run ends."""
-        held.enter_context(self._place())
-        started = await anext(events)
-        assert isinstance(started, RunStarted)
-        run = self._running[started.run_id] = LiveRun(started, events)
-        release = held.pop_all()
+        with held or ExitStack() as holding:
+            holding.enter_context(self.place())
+            started = await anext(events)
+            assert isinstance(started, RunStarted)
+            run = self._running[started.run_id] = LiveRun(started, events)
+            release = holding.pop_all()
         run.task.add_done_callback(lambda _: self._retire(run, release))
         await asyncio.sleep(0)  # a task that is cancelled before it begins would leave the stream open
         return run
 
     @contextmanager
-    def _place(self) -> Iterator[None]:
+    def place(self) -> Iterator[None]:
         if self._places >= self.max_runs:
             busy = f"The server is at its limit of runs at once ({self.max_runs}). Wait for one, or stop one."
             raise HTTPException(429, busy, {"Retry-After": "5"})

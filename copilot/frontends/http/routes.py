@@ -14,7 +14,7 @@ from fastapi.sse import EventSourceResponse
 from copilot.answer import Answer
 from copilot.events import Event, RunFinished
 from copilot.evidence.findings import Figure
-from copilot.frontends.http.desk import Desk, LiveRun, is_unfinished
+from copilot.frontends.http.desk import Desk, LiveRun, final_answer, is_unfinished
 from copilot.frontends.http.schemas import RunRequest, RunState
 from copilot.frontends.lines import Line, lines_of
 from copilot.runs import export
@@ -54,7 +54,7 @@ async def start_run(asked: RunRequest, desk: TheDesk) -> RunState:
     run = await desk.start(**asked.model_dump(exclude={"wait"}))
     if asked.wait:
         await run.wait()
-    return _state(run, desk)
+    return state_of(run, desk)
 
 
 @router.get("/runs")
@@ -65,7 +65,7 @@ def list_runs(desk: TheDesk, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -
 
 @router.get("/runs/{run_id}")
 async def get_run(run: TheRun, desk: TheDesk) -> RunState:
-    return _state(run, desk)
+    return state_of(run, desk)
 
 
 @router.get("/runs/{run_id}/events", response_class=EventSourceResponse)
@@ -77,7 +77,8 @@ async def run_events(run: TheRun, desk: TheDesk) -> AsyncIterable[Event]:
                 yield shown
     else:
         # A run that failed and was resumed has ended more than once.
-        past = [event for event in run.events if not isinstance(event, RunFinished) or event is run.events[-1]]
+        answer = final_answer(run)
+        past = [event for event in run.events if not isinstance(event, RunFinished) or event.answer is answer]
         for shown in filter(None, map(desk.public, past)):
             yield shown
 
@@ -86,7 +87,7 @@ async def run_events(run: TheRun, desk: TheDesk) -> AsyncIterable[Event]:
 async def stop_run(run: TheRun, desk: TheDesk) -> RunState:
     """What was finished stays saved. Stopping a run that has ended changes nothing."""
     await desk.stop(run.started.run_id)
-    return _state(run, desk)
+    return state_of(run, desk)
 
 
 @router.post("/runs/{run_id}/resume")
@@ -95,7 +96,7 @@ async def resume_run(run_id: str, desk: TheDesk, wait: bool = False) -> RunState
     run = await desk.resume(run_id)
     if wait:
         await run.wait()
-    return _state(run, desk)
+    return state_of(run, desk)
 
 
 @router.get("/runs/{run_id}/lines")
@@ -163,11 +164,10 @@ def _exported(saved: SavedRun, format: str) -> tuple[str, bytes]:
         return file.name, file.read_bytes()
 
 
-def _state(run: LiveRun | SavedRun, desk: Desk) -> RunState:
+def state_of(run: LiveRun | SavedRun, desk: Desk) -> RunState:
     started = run.started
     running = not (isinstance(run, LiveRun) and run.answer) and desk.is_running(started.run_id)
-    # One that is being resumed still has the answer with which it broke off.
-    answer = None if running else run.answer
+    answer = None if running else final_answer(run)
     return RunState(
         run_id=started.run_id,
         workflow=started.workflow,

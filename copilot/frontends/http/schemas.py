@@ -49,6 +49,10 @@ class Edit(BaseModel, extra="forbid"):
     changes: dict[int, str] = Field({}, description="New values for inputs, by their places in `inputs`.")
 
 
+class Corrections(BaseModel, extra="forbid"):
+    tables: dict[str, dict[str, str]] = Field(description="By a table's name, each column's role, or empty for none.")
+
+
 class FunctionHelp(BaseModel):
     name: str
     usage: str

@@ -1,11 +1,12 @@
 """Attached files. A request names them by id, so no path of the sender's ever reaches the disk."""
 
+import asyncio
 import os
 import re
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -73,6 +74,23 @@ class Uploads:
                     raise HTTPException(507, f"{name} cannot be stored ({error.strerror}). Free some space.") from None
                 raise
         return Upload(id=home.name, name=name, kind=kind, size=size)
+
+    async def copy(self, id_: str, change: Callable[[Path, Path], None]) -> Upload:
+        """A new upload. `change` is given its file and the original, and may refuse."""
+
+        async def chunks() -> AsyncIterator[bytes]:
+            yield await asyncio.to_thread(original.read_bytes)
+
+        original = self.file(id_)
+        with self._using([original.parent]):
+            upload = await self.add(original.name, chunks())
+            try:
+                with self.lent([upload.id]):
+                    await asyncio.to_thread(change, self.file(upload.id), original)
+            except BaseException:
+                self.remove([upload.id])
+                raise
+        return upload
 
     @contextmanager
     def lent(self, ids: Sequence[str]) -> Iterator[tuple[list[Path], list[Path]]]:

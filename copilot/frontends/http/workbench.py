@@ -1,6 +1,7 @@
 """The API's routes for all that stands around the runs: conversations, attached files and the worksheet's editor."""
 
 import asyncio
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated
 
@@ -10,8 +11,9 @@ from starlette.requests import ClientDisconnect
 from copilot.frontends.http.conversations import Conversation
 from copilot.frontends.http.editing import Draft, draft_of
 from copilot.frontends.http.guard import LARGER_BODY_MB, MEGABYTE
+from copilot.frontends.http.readings import Reading, correct, reading_of
 from copilot.frontends.http.routes import PREFIX, TheDesk
-from copilot.frontends.http.schemas import About, Edit, FunctionHelp, Progress, Readiness, Title
+from copilot.frontends.http.schemas import About, Corrections, Edit, FunctionHelp, Progress, Readiness, Title
 from copilot.frontends.http.uploads import Upload, kinds
 from copilot.worksheet.manual import entry
 from copilot.worksheet.registry import functions
@@ -65,7 +67,7 @@ def rename_conversation(run_id: str, asked: Title, desk: TheDesk) -> Conversatio
 
 @router.delete("/conversations/{run_id}", status_code=204)
 async def delete_conversation(run_id: str, desk: TheDesk) -> None:
-    """Stops and deletes all its runs, and the attached files that no other run has."""
+    """Stops and deletes all its runs, and the attached files that nothing else uses."""
     await desk.delete(run_id)
 
 
@@ -76,6 +78,20 @@ async def attach_file(name: str, request: Request, desk: TheDesk) -> Upload:
         return await desk.uploads.add(name, request.stream())
     except ClientDisconnect:
         raise HTTPException(400, "The upload was cut short. Send it again.") from None
+
+
+@router.get("/files/{file_id}")
+async def read_file(file_id: str, desk: TheDesk) -> Reading:
+    """How a run will read it: the rows that are used, those that are left out and why, and each column's role."""
+    with desk.uploads.lent([file_id]):
+        reading = await asyncio.to_thread(reading_of, desk.uploads.file(file_id), desk.settings.home)
+    return reading.model_copy(update={"problem": desk.plain(reading.problem)})
+
+
+@router.post("/files/{file_id}/columns", status_code=201)
+async def correct_columns(file_id: str, asked: Corrections, desk: TheDesk) -> Upload:
+    """Gives a copy of the file that is read with these roles. Runs that have the original keep their reading."""
+    return await desk.uploads.copy(file_id, partial(correct, roles=asked.tables))
 
 
 @router.get("/functions")

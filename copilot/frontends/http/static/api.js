@@ -31,7 +31,7 @@ export async function request(path, options = {}) {
   const token = sessionStorage.getItem("token");
   const headers = { ...options.headers, ...(token && { Authorization: `Bearer ${token}` }) };
   const response = await fetch(`api/v1/${path}`, { ...options, headers }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("The server cannot be reached. Is `fincopilot serve` running?");
+    throw error.name === "AbortError" ? error : new Error("The server cannot be reached. Check that it is still running.");
   });
   if (response.status === 401) {
     await askForToken(Boolean(token));
@@ -46,10 +46,12 @@ export async function request(path, options = {}) {
 
 export const get = async (path) => (await request(path)).json();
 
-export async function post(path, body = {}) {
+export async function send(method, path, body = {}) {
   const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
+  return (await request(path, { method, headers, body: JSON.stringify(body) })).json();
 }
+
+export const post = (path, body) => send("POST", path, body);
 
 export async function upload(file) {
   return (await request(`files?name=${encodeURIComponent(file.name)}`, { method: "POST", body: file })).json();

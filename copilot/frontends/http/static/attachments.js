@@ -2,6 +2,7 @@
 
 import * as api from "./api.js";
 import { announce, byId, complain, fill, make } from "./dom.js";
+import { inBrief, showReading } from "./reading.js";
 
 let files = [];
 
@@ -15,6 +16,18 @@ export function clearAttachments() {
   keep([]);
 }
 
+/** Adds those of an earlier turn. */
+export function restoreAttachments(uploads) {
+  const added = uploads.filter(({ id }) => !files.some((file) => file.id === id)).map((upload) => ({ ...upload }));
+  keep([...files, ...added]);
+  for (const file of added) read(file).catch(complain);
+}
+
+async function read(file) {
+  file.reading = await api.get(`files/${file.id}`);
+  keep(files);
+}
+
 function keep(kept) {
   files = kept;
   const chip = (file) => {
@@ -22,14 +35,19 @@ function keep(kept) {
       keep(files.filter((other) => other !== file));
       byId("question").focus();
     };
-    return make(
+    // A corrected file is a new one, so that earlier answers keep the reading that they were made with.
+    const correct = async (tables) => read(Object.assign(file, await api.post(`files/${file.id}/columns`, { tables })));
+    const open = () => file.reading && showReading(file.name, file.reading, correct);
+    file.state ??= make("span.soft");
+    file.state.textContent = ` · ${file.reading ? inBrief(file.reading) : file.id ? "reading…" : "uploading…"}`;
+    return (file.chip ??= make(
       "li",
-      file.name,
-      make("span.soft", ` · ${file.kind ?? "uploading…"}`),
+      make("button.name", { type: "button", title: "How it was read", click: open }, file.name, file.state),
       make("button.icon", { type: "button", "aria-label": `Remove ${file.name}`, click: remove }, "✕"),
-    );
+    ));
   };
-  fill(byId("files"), files.map(chip));
+  const [chips, shown] = [files.map(chip), [...byId("files").children]];
+  if (chips.length !== shown.length || chips.some((each, place) => each !== shown[place])) fill(byId("files"), chips);
 }
 
 function attach(chosen, limit) {
@@ -45,6 +63,7 @@ function attach(chosen, limit) {
       Object.assign(file, upload);
       keep(files);
       announce(`Attached ${file.name}`);
+      read(file).catch(complain);
     });
     file.arrived.catch((error) => {
       keep(files.filter((other) => other !== file));

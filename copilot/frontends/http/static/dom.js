@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 export const sidebarCovers = matchMedia("(width < 1200px)");
-export const evidenceCovers = matchMedia("(width < 820px)");
+export const panelCovers = matchMedia("(width < 820px)");
 
 /** `make("p.soft", {title: "…"}, "text", child)`; the attributes are optional, and empty children are left out. */
 export function make(selector, ...children) {
@@ -36,6 +36,26 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));
   return whole < 60 ? `${whole} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
+}
+
+export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+
+/** It leaves the page when it is closed. */
+export function showDialog(title, ...parts) {
+  const dialog = make("dialog", { "aria-label": title, close: () => dialog.remove() }, make("h2", title), parts);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** Asks before acting, and with `label` for a line of text. Gives that text, or null if the reader declines. */
+export function confirmed({ title, text, label, value = "", action }) {
+  const field = label && make("input", { value, maxlength: 200, autocomplete: "off" });
+  const cancel = make("button", { type: "button", click: () => dialog.close() }, "Cancel");
+  const buttons = make("p.buttons", cancel, make("button.primary", { value: "yes" }, action));
+  const dialog = showDialog(title, make("form", { method: "dialog" }, text && make("p", text), field && make("label", label, field), buttons));
+  field?.select();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue ? (field?.value.trim() ?? "") : null)));
 }
 
 export function announce(text) {

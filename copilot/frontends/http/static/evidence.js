@@ -1,7 +1,7 @@
-// The panel that shows where a figure comes from.
+// The panel that shows where a figure comes from. It takes the worksheet's place while it is open.
 
 import * as api from "./api.js";
-import { byId, count, evidenceCovers, fill, link, make } from "./dom.js";
+import { byId, capital, count, fill, link, make, panelCovers } from "./dom.js";
 
 const HEADINGS = {
   cell: "Read from this cell",
@@ -9,60 +9,84 @@ const HEADINGS = {
   formula: "Calculated by",
   query: "Result of this query",
   passage: "Quoted from",
-  given: "Given in the question",
+  given: "Stated in the worksheet",
 };
+const OPEN_INPUTS = 3;
 
 const panel = byId("evidence");
-let shown = null; // the run, its figures' elements, and the one that is open
+let shown = null; // the elements among which one can step, the one that is open, and the address of each
 
-export async function showEvidence(run, figures, element) {
-  shown?.element.setAttribute("aria-expanded", "false");
-  const mine = (shown = { run, figures, element });
-  element.setAttribute("aria-expanded", "true");
-  byId("evidence-place").textContent = `Figure ${figures.indexOf(element) + 1} of ${figures.length}`;
-  byId("previous").hidden = byId("next").hidden = figures.length < 2;
-  panel.hidden = false;
-  element.scrollIntoView({ block: "nearest" });
-  if (!panel.contains(document.activeElement)) panel.focus();
-  byId("main").inert = evidenceCovers.matches;
-  const content = await api.get(`runs/${run.run_id}/figures/${element.dataset.figure}`).then(explained, (error) => warning(error.message));
-  if (shown !== mine) return;
-  fill(byId("evidence-body"), content);
-  for (const table of panel.querySelectorAll(".scroll")) table.scrollLeft = table.scrollWidth;
+/** Each element opens the evidence at `pathOf(element, place)`. */
+export function evidenceButtons(elements, pathOf) {
+  for (const element of elements) {
+    const open = (event) => {
+      event.preventDefault();
+      event.stopPropagation();
+      show(elements, element, pathOf);
+    };
+    Object.assign(element, { ariaExpanded: "false", onclick: open });
+    element.onkeydown = (event) => void (["Enter", " "].includes(event.key) && open(event));
+  }
 }
 
+async function show(elements, element, pathOf) {
+  shown?.element.setAttribute("aria-expanded", "false");
+  const [mine, place] = [(shown = { elements, element, pathOf }), elements.indexOf(element)];
+  element.setAttribute("aria-expanded", "true");
+  byId("evidence-place").textContent = elements.length > 1 ? `Evidence ${place + 1} of ${elements.length}` : "Evidence";
+  byId("previous").hidden = byId("next").hidden = elements.length < 2;
+  panel.hidden = false;
+  element.scrollIntoView({ block: "nearest" });
+  if (!panel.contains(document.activeElement) || byId("evidence-body").contains(document.activeElement)) panel.focus();
+  byId("main").inert = panelCovers.matches;
+  const content = await api.get(pathOf(element, place)).then(explained, (error) => warning(error.message));
+  if (shown !== mine) return;
+  fill(byId("evidence-body"), content);
+  showMarks();
+}
+
+function showMarks() {
+  for (const cell of panel.querySelectorAll("td.marked")) {
+    const box = cell.closest(".scroll");
+    box.scrollLeft = cell.offsetLeft + cell.offsetWidth - box.clientWidth;
+  }
+}
+
+/** Whether it was open. */
 export function closeEvidence() {
-  if (!shown) return;
+  if (!shown) return false;
   panel.hidden = true;
-  byId("main").inert = false;
+  byId("main").inert = panelCovers.matches && !byId("sheet").hidden;
   fill(byId("evidence-body"));
   shown.element.setAttribute("aria-expanded", "false");
   shown.element.focus();
   shown = null;
+  return true;
 }
 
 function step(by) {
-  const { run, figures, element } = shown;
-  showEvidence(run, figures, figures.at((figures.indexOf(element) + by) % figures.length));
+  const { elements, element, pathOf } = shown;
+  show(elements, elements.at((elements.indexOf(element) + by) % elements.length), pathOf);
 }
 
 export function startEvidence() {
   byId("previous").onclick = () => step(-1);
   byId("next").onclick = () => step(1);
-  byId("close-evidence").onclick = evidenceCovers.onchange = closeEvidence;
+  byId("close-evidence").onclick = closeEvidence;
+  panelCovers.addEventListener("change", closeEvidence);
+  panel.addEventListener("toggle", showMarks, true);
   panel.onkeydown = ({ key, target }) => {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
     if (by && !target.matches(".scroll")) step(by);
   };
-  addEventListener("click", ({ target }) => target === document.body && closeEvidence());
 }
 
 const warning = (text) => make("p.callout", text);
 
 function explained({ text, traced, statement, replaced, origin, problem }) {
   return [
-    make("h2", text, traced ? make("span.badge", "Traced") : make("span.badge.untraced", "Untraced")),
-    make("p.meaning", statement),
+    make(text.length > 24 ? "h2.long" : "h2", text, traced ? make("span.badge", "Traced") : make("span.badge.untraced", "Untraced")),
+    origin?.kind !== "passage" && make("p.meaning", statement),
     replaced && warning(`The draft said ${replaced}. The figure check put the data's value in its place.`),
     problem && warning(problem),
     origin && [make("h3.label", HEADINGS[origin.kind]), source(origin)],
@@ -70,12 +94,20 @@ function explained({ text, traced, statement, replaced, origin, problem }) {
 }
 
 function source({ kind, value, description, formula, inputs, sql, before, quote, after, url, excerpts }) {
+  const opened = (input) =>
+    make(
+      "details.input",
+      { open: inputs.length <= OPEN_INPUTS && input.kind !== "formula" ? "" : null },
+      make("summary", make("code", input.name), input.value && ` = ${input.value}`, input.label && make("span.soft", capital(input.label))),
+      source(input),
+    );
   return [
-    (formula || sql) && make("pre", `${formula ?? sql}\n= ${value}`),
-    quote && make("blockquote", before, make("mark", quote), after),
+    (formula || sql) && make("pre", formula ?? sql, value && `\n= ${value}`),
+    kind === "given" && make("p.origin", `A constant of the worksheet: ${quote}`),
+    kind !== "given" && quote && make("blockquote", before, make("mark", quote), after),
     kind === "passage" && make("p.origin", link(url, description)),
     excerpts.map(excerpt),
-    inputs.map((input) => make("div.input", make("h4", make("code", input.name), input.value && ` = ${input.value}`), source(input))),
+    inputs.map(opened),
   ];
 }
 
@@ -92,7 +124,7 @@ function excerpt({ caption, columns, marked_column, rows, row_count }) {
   });
   const head = make("tr", make("th", "row"), columns.map((name, place) => cell("th", name, place)));
   return [
-    make("div.scroll", make("table", make("thead", head), make("tbody", body))),
+    make("div.scroll", { tabindex: 0, role: "group", "aria-label": caption }, make("table", make("thead", head), make("tbody", body))),
     make("p.origin", `${caption} · ${count(row_count, "row")}`),
   ];
 }

@@ -1,9 +1,13 @@
-// The conversation and the box to ask in. The address holds the ids of the runs shown, so a reload loses nothing.
+// The conversation and the box to ask in. The address holds the id of its first turn, so a reload loses nothing.
 
 import * as api from "./api.js";
-import { attachedIds, clearAttachments, startAttachments } from "./attachments.js";
-import { byId, complain, fill, joined, make } from "./dom.js";
+import { attachedIds, clearAttachments, restoreAttachments, startAttachments } from "./attachments.js";
+import { sweepCharts } from "./charts.js";
+import { byId, complain, fill, joined, make, panelCovers } from "./dom.js";
 import { closeEvidence, startEvidence } from "./evidence.js";
+import { watchPreparation } from "./progress.js";
+import { startSaved } from "./saved.js";
+import { closeSheet, showSheet, startSheet } from "./sheet.js";
 import { refreshHistory, startSidebar, toggleSidebar } from "./sidebar.js";
 import { Turn } from "./turn.js";
 
@@ -34,18 +38,25 @@ const scroller = byId("scroller");
 let turns = [];
 let view = 0; // counts changes of address, so that a late reply is not shown in another conversation
 let sending = false;
+let chosen = null; // the earlier turn that the next question is about
 
-const ids = () => turns.map((turn) => turn.run.run_id);
-const isFollowUp = () => form.workflow.value === "ask" && Boolean(turns.at(-1)?.run.can_follow);
+const running = () => turns.find((turn) => turn.running);
+
+/** By default the last turn that was answered: one that broke off has nothing to build on. */
+function followed() {
+  const open = turns.filter((turn) => turn.run.can_follow);
+  return form.workflow.value === "ask" ? (chosen ?? open.findLast(({ run }) => run.result && !run.error) ?? open.at(-1)) : null;
+}
 
 function drawControls() {
-  const running = Boolean(turns.at(-1)?.running);
-  if (!running && document.activeElement === byId("stop")) box.focus();
-  byId("stop").hidden = !running;
-  byId("send").hidden = running;
+  if (!running() && document.activeElement === byId("stop")) box.focus();
+  byId("stop").hidden = !running();
+  byId("send").hidden = Boolean(running());
   byId("send").disabled = sending;
-  box.placeholder = isFollowUp() ? "Ask a follow-up" : PROMPTS[form.workflow.value];
-  document.title = joined(turns[0]?.run.question.slice(0, 60), "fincopilot");
+  byId("following").hidden = !(chosen && followed());
+  byId("following-title").textContent = chosen ? `About “${chosen.title}”` : "";
+  box.placeholder = followed() ? "Ask a follow-up" : PROMPTS[form.workflow.value];
+  document.title = joined(turns[0]?.title.slice(0, 60), "fincopilot");
 }
 
 function propose({ workflow, question }) {
@@ -55,67 +66,110 @@ function propose({ workflow, question }) {
   drawControls();
 }
 
+const actions = {
+  again: (turn) => propose(turn.run),
+  followUp(turn) {
+    chosen = turn;
+    restoreAttachments(turn?.run.files ?? []);
+    propose({ workflow: "ask", question: box.value });
+  },
+  async resume(turn) {
+    complain(null);
+    const run = await api.post(`runs/${turn.id}/resume`).catch(complain);
+    if (!run) return;
+    box.focus();
+    watch(Object.assign(turn, { run, resumedAt: Date.now() }));
+  },
+};
+
 function clear() {
   view += 1;
   for (const turn of turns) turn.leave();
-  turns = [];
+  [turns, chosen] = [[], null];
   fill(byId("thread"));
+  sweepCharts();
   closeEvidence();
 }
 
-async function add(run) {
-  const turn = new Turn(run, propose);
-  const wasRunning = turn.running;
+function add(run) {
+  const parent = turns.find((turn) => turn.id === run.follows);
+  const turn = new Turn(run, actions, parent, parent === turns.at(-1));
   turns.push(turn);
   byId("welcome").hidden = true;
   byId("thread").append(turn.element);
   turn.element.scrollIntoView();
+  watch(turn);
+  return turn;
+}
+
+async function watch(turn) {
+  const wasRunning = turn.running;
   drawControls();
+  if (wasRunning) watchPreparation(running);
   await turn.follow();
   drawControls();
   // A long answer is read from its beginning, unless the reader is busy further up.
-  const passed = scroller.scrollTop > turn.element.offsetTop && byId("evidence").hidden;
-  if (turn === turns.at(-1) && (passed || !wasRunning)) turn.element.scrollIntoView();
+  const passed = scroller.scrollTop > turn.element.offsetTop || turn.run.workflow === "calc";
+  if (turn === turns.at(-1) && (!wasRunning || (passed && byId("evidence").hidden))) turn.element.scrollIntoView();
   if (wasRunning) refreshHistory().catch(complain);
 }
 
+/** On a small screen it would cover the answer. */
+const showBeside = (turn) => panelCovers.matches || showSheet(turn);
+
 async function showAddress() {
   clear();
+  closeSheet();
   clearAttachments();
   complain(null);
-  const [opened, wanted] = [view, location.hash.slice(1).split(",").filter(Boolean)];
-  byId("welcome").hidden = wanted.length > 0;
+  const [opened, id] = [view, location.hash.slice(1).split(",").at(-1)];
+  byId("welcome").hidden = Boolean(id);
   drawControls();
-  if (!wanted.length) box.focus();
-  refreshHistory(wanted).catch(complain);
-  for (const id of wanted) {
-    const run = await api.get(`runs/${encodeURIComponent(id)}`).catch(complain);
-    if (run && view === opened) add(run);
+  refreshHistory().catch(complain);
+  if (!id) return box.focus();
+  const conversation = await api.get(`conversations/${encodeURIComponent(id)}`).catch(complain);
+  const runs = await Promise.all((conversation?.turns ?? []).map(({ run_id }) => api.get(`runs/${run_id}`).catch(complain)));
+  if (view !== opened) return;
+  runs.filter(Boolean).forEach(add);
+  byId("welcome").hidden = turns.length > 0;
+  if (!turns.length) return;
+  restoreAttachments(turns.at(-1).run.files);
+  showBeside(turns.at(-1));
+}
+
+/** Shows a run that was just started: as the next turn, or as a new conversation. */
+function begin(run) {
+  if (!run.follows) {
+    clear();
+    history.pushState(null, "", `#${run.run_id}`);
   }
+  chosen = null;
+  form.workflow.value = "ask";
+  return add(run);
+}
+
+/** Gives the new turn, unless the reader has gone to another conversation meanwhile. */
+async function start(asked, parent) {
+  const opened = view;
+  complain(null);
+  const run = await api.post("runs", { ...asked, follows: parent?.id, files: await attachedIds() });
+  const turn = view === opened ? begin(run) : null;
+  refreshHistory().catch(complain);
+  return turn;
 }
 
 async function send() {
   await ready; // starting shows the address, which would sweep this question's run away
-  const [question, workflow, opened] = [box.value.trim(), form.workflow.value, view];
-  if (!question || sending || turns.at(-1)?.running) return;
-  const follows = isFollowUp() ? ids().at(-1) : null;
+  const [question, workflow] = [box.value.trim(), form.workflow.value];
+  if (!question || sending || running()) return;
   sending = true;
-  complain(null);
   drawControls();
   try {
-    const run = await api.post("runs", { question, workflow, follows, files: await attachedIds() });
-    box.value = "";
-    if (view === opened) {
-      if (!follows) clear();
-      form.workflow.value = "ask";
-      add(run);
-      history[follows ? "replaceState" : "pushState"](null, "", `#${ids().join(",")}`);
-    }
-    refreshHistory(ids()).catch(complain);
+    const turn = await start({ question, workflow }, followed());
+    if (box.value.trim() === question) box.value = "";
+    if (turn) showBeside(turn);
   } catch (error) {
-    // The question stays in the box. If its conversation is over, sending it again begins a new one.
-    if (follows && error.status === 410) turns.at(-1).run = await api.get(`runs/${follows}`).catch(() => turns.at(-1).run);
-    complain(error);
+    complain(error); // the question stays in the box
   }
   sending = false;
   drawControls();
@@ -142,12 +196,17 @@ function listen() {
     event.preventDefault();
     send();
   };
-  byId("stop").onclick = () => api.post(`runs/${ids().at(-1)}/stop`).catch(complain);
+  byId("stop").onclick = () => api.post(`runs/${running().id}/stop`).catch(complain);
+  byId("unfollow").onclick = () => actions.followUp(null);
+  byId("new-sheet").onclick = () => showSheet(null, { focus: true });
   byId("skip").onclick = () => box.focus();
+  // The page behind a panel that covers it is inert, so a click on it reaches the body.
+  addEventListener("click", ({ target }) => target === document.body && panelCovers.matches && (closeEvidence() || closeSheet()));
   addEventListener("hashchange", showAddress);
   addEventListener("keydown", (event) => {
+    if (document.querySelector("dialog[open]")) return;
     if (event.key === "Escape") {
-      closeEvidence();
+      closeEvidence() || closeSheet();
       toggleSidebar(false);
     } else if (event.key === "/" && !event.target.matches("input, textarea")) {
       event.preventDefault();
@@ -156,9 +215,11 @@ function listen() {
   });
 }
 
-async function start() {
+async function open() {
   startSidebar();
   startEvidence();
+  startSaved();
+  startSheet((question, parent) => start({ question, workflow: "calc" }, parent));
   listen();
   keepInView();
   const about = await api.get("about");
@@ -167,7 +228,8 @@ async function start() {
   const example = ([workflow, question]) =>
     make("button", { type: "button", click: () => propose({ workflow, question }) }, make("span.label", workflow), question);
   fill(byId("examples"), (EXAMPLES[about.market] ?? EXAMPLES.other).map(example));
+  watchPreparation(running);
   await showAddress();
 }
 
-const ready = start().catch(complain);
+const ready = open().catch(complain);
