@@ -162,7 +162,7 @@ class _Desk:
     async def watches(
         self, action: Literal["list", "add", "check", "remove"], name: str = "", condition: str = ""
     ) -> Any:
-        """Watched conditions, such as close("ACME") < 50. A check fetches fresh data and gives those that turned true."""
+        """Watched conditions, such as close("ACME") < 50. A check gives those that turned true, on fresh data."""
         watches = self._copilot.watches
         if action == "check":
             return (await watches.acheck()).model_dump(mode="json")

@@ -49,7 +49,7 @@ class StoredFeed:
         plain = json.loads(json.dumps(arguments, default=str))
         wanted = events.ToolCalled(subtask=None, tool=tool, arguments=plain, provider=provider.lower(), skip=[*skip])
         call = self._calls.get(wanted.key, wanted)
-        if call.table not in self.tables:
+        if not call.table or call.table not in self.tables:
             raise ToolError(call.error or f"The run stored no reply of {tool}.")
         return self.tables[call.table]
 

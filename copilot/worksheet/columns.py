@@ -41,7 +41,7 @@ def unit_in(table: Table, column: str, row: int = 0, *, money: bool = False) -> 
     """What the stored table alone tells of a column's unit. `money` says that it holds amounts."""
     info = table.info
     provider = Provider(info.provider, outputs=(Output(column, "number", unit="currency" if money else None),))
-    cells = next(iter(table.rows.slice(row, 1).to_pylist()), {})
+    cells: dict[str, object] = next(iter(table.rows.slice(row, 1).to_pylist()), {})
     return units.unit_of(Tool(info.tool, "", "fetcher", (provider,)), info.provider, column, info.arguments, cells)
 
 

@@ -30,7 +30,8 @@ KINDS = {
 
 async def kind_of(feed: Feed, entity: Entity) -> str:
     """By the industry in its profile, or else in the stock list. Empty for any other company, or an unknown one."""
-    places = (("profile", {"symbol": entity.symbol}, "industry_category"), ("screener", {}, "industry"))
+    symbol = {"symbol": entity.symbol}
+    places = (("profile", symbol, "industry_category"), ("screener", dict[str, str](), "industry"))
     for dataset, arguments, column in places:
         with suppress(ToolError):
             table = await feed.fetch(datasets()[dataset].tool, arguments)

@@ -57,7 +57,7 @@ def reading_of(file: Path, home: Path) -> Reading:
 
 
 def correct(copy: Path, original: Path, roles: Roles) -> None:
-    """Puts the corrections beside the copy, where its reader looks. Raises UsageError if the file speaks against them."""
+    """Puts the corrections beside the copy, where its reader looks. Raises UsageError if the file belies them."""
     tables = {table.name: table for table in read_tables(original)}
     for name, columns in roles.items():
         if name not in tables or columns.keys() - set(tables[name].rows.column_names):

@@ -40,7 +40,7 @@ class Portfolio:
     @cached_property
     def names(self) -> dict[str, str]:
         """What accounts are called, where the files have that beside their numbers."""
-        found = {}
+        found: dict[str, str] = {}
         for reading in self.readings:
             for column in column_headed(reading.table, "account name")[:1]:
                 cells = reading.table.rows[column].to_pylist()

@@ -96,8 +96,8 @@ class Contents:
             return None
         if finding and finding.line is not None and self._replay and not isinstance(source, Passage):
             found = list(self._replay.rows_of(finding))
-            if found := [row for row, again in found if again.details == finding.details] or [row for row, _ in found]:
-                value = found[0][0].taking([found[0][1]])
+            if rows := [row for row, again in found if again.details == finding.details] or [row for row, _ in found]:
+                value = rows[0][0].taking([rows[0][1]])
                 self._roots.append(value.rows)
                 return results_of(value)[0]
         own = finding if finding and not isinstance(source, Passage) else None

@@ -85,7 +85,7 @@ class Model:
             sheet.row += 1
         for row, results in grid.rows.items():
             self._heading(sheet, 0, row, WRAPPED | {"align": "left"})
-            notes = {}
+            notes: dict[str, None] = {}
             for place, column in enumerate(grid.columns, 1):
                 if column in results:
                     notes[put_result(sheet, place, results[column], self._formulas)] = None

@@ -62,7 +62,7 @@ def _answer(sheet: Sheet, saved: SavedRun, contents: Contents, formulas: Formula
         warning = f'=IF({formulas.unchanged(formulas.names)},"","{CHANGED}")'
         sheet.cells.write_formula(sheet.row, 1, warning, sheet.book.format(BOLD | {"font_color": "#C00000"}), "")
         sheet.row += 1
-    parts = {
+    parts: dict[str, list[str]] = {
         "Answer": [text for text in answer.answer.splitlines() if text],
         "Open objections": answer.review.objections if answer.review else [],
         "Gaps": answer.gaps,
@@ -83,7 +83,7 @@ def _figures(sheet: Sheet, contents: Contents, formulas: Formulas) -> None:
         note = put_result(sheet, 2, result, formulas) if result else ""
         note += f" {doubt_about(figure)}"
         place = formulas.place(result.node) if result and contents.workings.cell(result.node) else None
-        source = figure.source and (getattr(figure.source, "sql", "") or where(figure.source))
+        source = (getattr(figure.source, "sql", "") or where(figure.source)) if figure.source else None
         cited = " ".join(filter(None, [address(place, ""), getattr(figure.source, "location", "")])) if place else ""
         said = figure.finding and statement(figure.finding)
         traced = "yes" if figure.traced else "NO"

@@ -244,7 +244,7 @@ def _all(rows: pd.DataFrame, label: str) -> Input:
 def _read(own: Own, words: set[str], result: QueryResult) -> dict[str, Input]:
     """The columns that the query names, or that its result comes from."""
     derived = {column for pairs in result.derived.values() for table, column in pairs if table == own.read.name}
-    inputs = {}
+    inputs: dict[str, Input] = {}
     for column in [name for name in own.stored.columns if name in words | derived] or own.stored.columns[:1]:
         cells = cells_of(own.stored.rows, column).dropna()
         rows = frame(cells, Cells(own.stored, column), cells.index.to_numpy())

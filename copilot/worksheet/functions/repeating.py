@@ -109,9 +109,8 @@ def label_of(finding: Finding, subject: Entity) -> str:
 def _about(finding: Finding, subject: Entity) -> str:
     other = finding.entity.title and finding.entity.symbol != subject.symbol
     details = "; ".join(f"{name}: {text}" for name, text in finding.details.items())
-    return " ".join(
-        filter(None, [other and f"of {finding.entity.title}", finding.period.label, details and f"({details})"])
-    )
+    parts = [f"of {finding.entity.title}" if other else "", finding.period.label, details and f"({details})"]
+    return " ".join(filter(None, parts))
 
 
 @function(GROUP, core=False)

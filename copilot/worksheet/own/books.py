@@ -79,7 +79,7 @@ def meaning_of(tables: Mapping[str, Own], table: str, words: Mapping[str, Any]) 
 
 async def books_of(scope: Scope) -> Books:
     if supposed := getattr(scope.feed, "supposed", None):
-        return supposed  # type: ignore[no-any-return]
+        return supposed
     calls = [call for line in scope.work.sheet.lines for name, call in calls_in(line.formula) if name == "read_as"]
     books: Books = await scope.once(("books", *map(ast.unparse, calls)), lambda: open_books(scope, calls))
     return books

@@ -41,7 +41,7 @@ def read_line(found: Sequence[tuple[Own, Line]], whens: list[When], today: date)
     periods = sorted(cells)
     owns, lines = zip(*(cells[period] for period in periods), strict=True)
     first = lines[0]
-    unit: Unit = "raw" if first.unit == "number" else first.unit  # type: ignore[assignment]
+    unit: Unit = "raw" if first.unit == "number" else first.unit
     days = [date.fromisoformat(line.period) if len(line.period) == 10 else None for line in lines]
     rows = frame(
         [line.value for line in lines],
@@ -75,7 +75,7 @@ def _points(periods: list[str]) -> list[tuple[Grain, int]]:
     points = [point_of(period) for period in periods]
     days = sorted({number for grain, number in points if grain == "day"})
     apart = min(np.diff(days), default=365)
-    longer = next((grain for grain in LONGER if apart >= 0.9 * DAYS[grain]), "day")
+    longer: Grain = next((grain for grain in LONGER if apart >= 0.9 * DAYS[grain]), "day")
     # A year of 52 weeks may end in the first days of the next month.
     return [
         (longer, number_of(longer, date.fromordinal(number - 6 * (longer != "day"))))
