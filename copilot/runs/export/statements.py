@@ -79,7 +79,7 @@ class Coder:
             expression = values[0] if len(rows) == 1 else f"[{', '.join(values)}]"
             words = f"as the run gave it: {words or block.step.formula}"
         else:
-            fixed, varying = dict[str, str](), dict[str, list[str]]()
+            fixed, varying = dict[str, str](), dict[str, str]()
             for symbol, operand in block.operands.items():
                 used = [[self._item(node) for node in operand.nodes(row)] for row in rows]
                 each = [_list(items) if operand.many else items[0] for items in used]
