@@ -16,6 +16,7 @@ SHOWN = {
     "fundamentals": ["free cash flow fell", "capital_expenditure", "data:image/png"],
     "rebuild_index": ["the index is current", "equity.fundamental.cash", "equity.compare.peers"],
     "report_and_research": ["data:image/png", "report.html", "What is said about Kelmar Cells?", "Narvane"],
+    "valuation": ["value per share", "11%", "Kestrelway", "Fired:", "quillstone.xlsx"],
 }
 
 
