@@ -57,6 +57,9 @@ class Passage(BaseModel):
     whole: str = Field(default="", exclude=True)
     shown: str = Field(default="", exclude=True)
 
+    def model_post_init(self, _: object) -> None:
+        self.whole = self.whole or self.quote
+
     @property
     def place(self) -> str:
         return ", ".join(filter(None, (self.title, self.location)))

@@ -148,7 +148,8 @@ def test_no_text_becomes_a_formula_and_odd_values_survive(home, tmp_path):
     _, *values = book.worksheets[-1].values
     assert [row[1] for row in values] == texts
     assert values[0][2].endswith(sheets.CUT)
-    assert values[0][3:] == ("[1]", datetime(2025, 1, 2, 3), "1871-01-01", str(2**60), None)
+    assert values[0][3:7] == ("[1]", datetime(2025, 1, 2, 3), "1871-01-01", str(2**60))
+    assert not any(values[0][7:])
 
 
 def test_a_step_over_more_cells_than_an_export_takes_is_a_marked_value(saved, tmp_path, monkeypatch):

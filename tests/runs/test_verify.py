@@ -29,7 +29,7 @@ def edited(saved, old, new, *, rehash):
 
 def test_an_untouched_run_verifies_with_every_kind_of_source(home):
     result = verify(whole_run(home, "\n\nAcme's backlog is $77.7 million."))
-    assert (result.ok, result.problems, result.checked, result.untraced, result.tables) == (True, [], 11, 1, 5)
+    assert (result.ok, result.problems, result.checked, result.untraced, result.tables) == (True, [], 12, 1, 5)
 
 
 def test_an_altered_cell_fails_its_table_and_the_figures_that_rest_on_it(home):

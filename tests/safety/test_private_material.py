@@ -80,7 +80,7 @@ def test_a_file_attached_on_the_page_is_private(name, content, openai):
         site.headers["Authorization"] = f"Bearer {app.state.token}"
         file = site.post("/api/v1/files", params={"name": name}, content=content).json()["id"]
         reply = site.post("/api/v1/runs", json={"question": QUESTION, "files": [file], "wait": True})
-    assert (reply.status_code, "--model local" in reply.json()["detail"]) == (400, True)
+    assert (reply.status_code, "holds your own material" in reply.json()["detail"]) == (400, True)
     assert not openai.keys_seen
 
 
@@ -103,9 +103,8 @@ def test_a_chat_stays_private_after_the_file_is_left_out(holdings, indexed_home)
 
 
 @pytest.mark.parametrize("web", [None, True])
-def test_research_over_notes_searches_the_web_only_when_asked(web, notes, indexed_home, tmp_path, monkeypatch):
-    (empty := tmp_path / "recordings").mkdir()
-    with search_server(monkeypatch, [PAGE]) as search, Copilot(model=instant_model(), recordings=empty) as copilot:
+def test_research_over_notes_searches_the_web_only_when_asked(web, notes, indexed_home, recordings, monkeypatch):
+    with search_server(monkeypatch, [PAGE]) as search, Copilot(model=instant_model(), recordings=recordings) as copilot:
         copilot.research("Who audits our battery supplier?", docs=[notes], web=web, max_questions=2, review=False)
     assert bool(search.requests) == bool(web)
 

@@ -220,7 +220,7 @@ def _short(result: Any, given: list[Value], refused: set[str]) -> Any:
         return result
     if set(result.remarks.voids).difference(*(value.remarks.voids for value in given)):
         refused = refused | marks(result, USES)
-    reduced = [value for value in given if len(value.rows) > len(result.rows)]
+    reduced = [value for value in given if len(value.rows) > len(result.rows) or set(value.by) - set(result.by)]
     return _noted(_noted(result, SHORT, refused), FIXED, marks(reduced, SHORT))
 
 

@@ -16,6 +16,7 @@ from copilot.errors import UsageError
 from copilot.evidence.findings import Entity
 from copilot.evidence.sources import table_ids
 from copilot.evidence.tables import Table
+from copilot.market.assets import as_quoted
 from copilot.market.directory import ticker_key
 from copilot.material.portfolio import Ledger, Meaning, Portfolio, Split, read_portfolio
 from copilot.material.portfolio.entries import NO_DATE, Entry
@@ -208,7 +209,8 @@ def on_days(prices: pd.DataFrame, days: Any) -> pd.DataFrame:
 
 async def rates(scope: Scope, currency: str, base: str) -> pd.DataFrame:
     """Each day's worth of one unit of the currency in the base. Raises Missing."""
-    for pair in (currency + base, base + currency):
+    first, second = as_quoted(currency, base)  # a vendor's two directions differ a little, so one serves both
+    for pair in (first + second, second + first):
         found = await attempt(history(scope, Entity(symbol=f"{pair}=X"))) if pair.isalpha() else None
         if isinstance(found, Value):
             rows = found.rows
