@@ -133,7 +133,7 @@ async def test_a_past_today_hides_what_came_later(index, recordings):
 
         income = await executor.call(INCOME, {"symbol": "MSFT"})
         assert max(income.rows[date_column(income.rows)].to_pylist()) == date(2024, 6, 30)
-        assert "no filing or publication dates" in income.notes[0]
+        assert not income.notes  # that year ended long enough ago to have been published
 
         quote = await executor.call("equity.price.quote", {"symbol": "AMZN"})
         assert quote.snapshot

@@ -41,8 +41,8 @@ def test_wrong_usage_exits_2_with_the_cause_and_json_still_gets_its_object(argum
     assert as_json.json["status"] == "unanswered" and said in as_json.json["gaps"][0]
 
 
-def test_every_setting_is_a_flag():
-    assert {name for group in OPTIONS.values() for name in group} == set(Settings.model_fields)
+def test_every_setting_is_a_flag_but_the_users_email_address():
+    assert {name for group in OPTIONS.values() for name in group} == set(Settings.model_fields) - {"contact"}
 
 
 def test_the_command_reference_is_current():

@@ -132,8 +132,8 @@ def test_a_worksheet_is_changed_by_its_fields_and_formulas_with_no_model(site, v
     site.model.requests.clear()
     sheet = open_sheet(page)
     expect(sheet.locator(".line").nth(1)).to_contain_text(re.compile(r"Revenue of Quillstone.*\$97\.0 billion"))
-    rate = sheet.get_by_label("Rate assumed")
-    expect(rate).to_have_value("0.08")
+    expect(sheet.get_by_label("Rate assumed")).to_have_value("0.08")
+    rate = sheet.get_by_role("textbox", name="Rate")  # once it is changed, it is no longer the model's
     look(page, "worksheet")
     rate.fill("much")
     expect(rate).to_have_accessible_description(re.compile("needs a number"))
