@@ -47,7 +47,8 @@ async def report(run: Run, **arguments: Any) -> Answer:
     for section in office.sections.values():
         await office.gather(section)
     view = View(valuation)
-    if not view.price and not any(section.findings for section in office.sections.values() if not section.optional):
+    found = (finding for section in office.sections.values() if not section.optional for finding in section.findings)
+    if not view.price and not any(finding.entity.symbol == team.company.symbol for finding in found):
         return conclude(run, Prose(), gaps=[f"No data on {team.company.title} could be had."])
 
     written, review = await _written(team, view)

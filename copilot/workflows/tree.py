@@ -145,6 +145,8 @@ class Tree:
     ) -> None:
         """Its lines take the place of all after `start`."""
         texts = [*(line.text for line in self.solver.work.sheet.lines[:start]), *lines, *(searches or [])]
+        if not texts:
+            return
         sheet, numbers = checked("\n".join(texts)), list(range(start + 1, len(texts) + 1))
         parent = None if node.parent is None else self.nodes[node.parent].lines[0]
         why = f"{node.question} ({reason})" * bool(reason)

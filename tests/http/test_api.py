@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from copilot.errors import ModelError
-from tests.support.questions import CAP, CHART, MARGIN
+from tests.support.questions import CAP, CHART, MARGIN, MARGINS
 
 
 def drafting(site, run):
@@ -151,7 +151,7 @@ def test_a_chart_is_served_and_goes_with_the_markdown(site):
 
 
 @pytest.mark.parametrize(
-    "workflow, question", [("report", "TRNH"), ("research", "How did NMBW's capital expenditure change?")]
+    "workflow, question", [("report", "TRNH"), ("research", MARGINS)]
 )
 def test_reports_and_research_run_like_questions(site, workflow, question):
     run = site.ask(question, workflow=workflow)

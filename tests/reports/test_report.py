@@ -125,8 +125,8 @@ def test_a_loss_maker_gets_no_value_but_the_margin_that_its_price_needs_even_wit
 
 
 async def test_a_report_that_broke_off_resumes_without_asking_its_master_again(scripted, shared_home, tmp_path):
-    copilot, _ = scripted(analyst=ModelError("Down."))
-    answer = await copilot.aask("MSGF", workflow="report", out=tmp_path, as_of="2025-06-02")
+    copilot, _ = scripted(analyst=ModelError("Down."), options={"sample": True, "as_of": "2025-06-02"})
+    answer = await copilot.aask("MSGF", workflow="report", out=tmp_path)
     assert "no written view" in (tmp_path / "report.md").read_text(encoding="utf-8")
     assert max(str(finding.period.end or "") for finding in answer.findings) == "2025-06-02"
     model = instant_model(profile="large")

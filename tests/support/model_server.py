@@ -200,7 +200,8 @@ def _text(content):
 
 
 def _pieces(text):
-    return [text[start : start + 7] for start in range(0, len(text), 7)]
+    size = max(7, len(text) // 500)
+    return [text[start : start + size] for start in range(0, len(text), size)]
 
 
 def _chat_completion(body, text, tool, tokens):

@@ -4,6 +4,14 @@ export const byId = (id) => document.getElementById(id);
 export const sidebarCovers = matchMedia("(width < 1200px)");
 export const panelCovers = matchMedia("(width < 820px)");
 
+/** On a narrow screen a panel lies over the page, and is then a dialog. */
+export function showPanel(panel) {
+  panel.hidden = false;
+  panel.role = panelCovers.matches ? "dialog" : null;
+  panel.ariaModal = panelCovers.matches ? "true" : null;
+  byId("main").inert = panelCovers.matches;
+}
+
 /** `make("p.soft", {title: "…"}, "text", child)`; the attributes are optional, and empty children are left out. */
 export function make(selector, ...children) {
   const [tag, ...classes] = selector.split(".");

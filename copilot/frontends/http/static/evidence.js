@@ -1,7 +1,7 @@
 // The panel that shows where a figure comes from. It takes the worksheet's place while it is open.
 
 import * as api from "./api.js";
-import { byId, capital, count, fill, link, make, panelCovers } from "./dom.js";
+import { byId, capital, count, fill, link, make, panelCovers, showPanel } from "./dom.js";
 
 const HEADINGS = {
   cell: "Read from this cell",
@@ -35,10 +35,9 @@ async function show(elements, element, pathOf) {
   element.setAttribute("aria-expanded", "true");
   byId("evidence-place").textContent = elements.length > 1 ? `Evidence ${place + 1} of ${elements.length}` : "Evidence";
   byId("previous").hidden = byId("next").hidden = elements.length < 2;
-  panel.hidden = false;
+  showPanel(panel);
   element.scrollIntoView({ block: "nearest" });
   if (!panel.contains(document.activeElement) || byId("evidence-body").contains(document.activeElement)) panel.focus();
-  byId("main").inert = panelCovers.matches;
   const content = await api.get(pathOf(element, place)).then(explained, (error) => warning(error.message));
   if (shown !== mine) return;
   fill(byId("evidence-body"), content);

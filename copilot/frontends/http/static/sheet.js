@@ -1,7 +1,7 @@
 // The worksheet beside the answer. Its formulas are the truth; the fields above them only rewrite constants in them.
 
 import * as api from "./api.js";
-import { announce, byId, capital, fill, joined, make, panelCovers } from "./dom.js";
+import { announce, byId, capital, fill, joined, make, panelCovers, showPanel } from "./dom.js";
 import { closeEvidence, evidenceButtons } from "./evidence.js";
 import { formulaBox } from "./formula.js";
 
@@ -34,8 +34,7 @@ export function showSheet(shown, { focus = false, keep = false } = {}) {
   turn = shown;
   turn?.element.setAttribute("aria-current", "true");
   byId("sheet-of").textContent = turn?.title ?? "Write a formula. Shift+Enter adds a line, and Enter works it out.";
-  panel.hidden = false;
-  byId("main").inert = panelCovers.matches;
+  showPanel(panel);
   if (focus) (turn ? panel : boxes()[0]).focus();
   drawControls();
   refreshSheet(turn);
