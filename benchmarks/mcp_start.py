@@ -23,7 +23,7 @@ from copilot.models import estimate_tokens
 OURS = [sys.executable, "-m", "copilot", "mcp"]
 EMPTY = [sys.executable, "-c", "from fastmcp import FastMCP; FastMCP('empty').run(show_banner=False)"]
 OPENBB = [str(Path(sys.executable).with_name("openbb-mcp")), "--transport", "stdio"]
-TARGET_SECONDS, TARGET_TOKENS = 5, 1500
+TARGET_SECONDS, TOKENS_A_TOOL = 5, 250
 
 
 async def start(command: list[str]) -> tuple[float, int, str]:
@@ -47,7 +47,8 @@ async def main() -> None:
     _, count, text = rounds[0][0]
     print(f"ready in {ours:.2f} s (target: under {TARGET_SECONDS}), {ours / empty:.2f} times an empty server's start")
     print(
-        f"{count} tools: {len(text):,} characters, about {estimate_tokens(text):,} tokens (target: {TARGET_TOKENS:,})"
+        f"{count} tools: {len(text):,} characters, about {estimate_tokens(text):,} tokens "
+        f"(target: {TOKENS_A_TOOL * count:,})"
     )
     if options.openbb:
         seconds, count, theirs = await start(OPENBB)

@@ -150,9 +150,7 @@ def test_a_chart_is_served_and_goes_with_the_markdown(site):
     assert name in archive.read(f"{run['run_id']}.md").decode()
 
 
-@pytest.mark.parametrize(
-    "workflow, question", [("report", "TRNH"), ("research", MARGINS)]
-)
+@pytest.mark.parametrize("workflow, question", [("report", "TRNH"), ("research", MARGINS)])
 def test_reports_and_research_run_like_questions(site, workflow, question):
     run = site.ask(question, workflow=workflow)
     assert (run["workflow"], run["can_follow"], run["result"]["error"]) == (workflow, True, None)

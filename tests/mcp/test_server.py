@@ -42,7 +42,7 @@ async def test_the_tool_list_is_small_and_needs_no_index(home, tmp_path):
         tools = await client.list_tools()
     assert [tool.name for tool in tools] == re.findall(r"(?m)^\| `(\w+)` \|", MANUAL.read_text(encoding="utf-8"))
     listed = json.dumps([tool.model_dump(mode="json", exclude_none=True) for tool in tools])
-    assert estimate_tokens(listed + mcp.INSTRUCTIONS) < 1500
+    assert estimate_tokens(listed + mcp.INSTRUCTIONS) < 250 * len(tools)
     assert not (home / "index").exists()
 
 

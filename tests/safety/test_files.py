@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import stat
@@ -68,7 +69,7 @@ def test_an_export_needs_force_for_a_users_file_keeps_its_mode_and_spares_inputs
     file, export = mine("answer.json"), ("runs", "export", "last", "--format", "json", "--out")
     assert run(*export, file).status == 2 and file.read_text() == "my own work"
     assert run(*export, file, "--force").status == run(*export, file).status == 0
-    assert QUESTION in file.read_text() and mode(file) == 0o600
+    assert json.dumps(QUESTION) in file.read_text() and mode(file) == 0o600
     assert "never overwritten" in run(*export, holdings, "--force").err and "ZPHM,120" in holdings.read_text()
 
 
