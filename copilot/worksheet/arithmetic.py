@@ -203,10 +203,11 @@ def keep(x: Value, condition: Value) -> Value:
 
 def detail(x: Value, name: str) -> Value:
     """Words or numbers that stand in the same rows, such as an analyst's firm."""
-    x = x.spread if x.details else x
     offered = [column for column in x.rows.columns if column not in ("origin", "at", "since", "seq", "period", "value")]
     if name not in offered:
-        raise Fault(f"{x.label} has no detail {name}. It has {', '.join(offered)}")
+        raise Fault(f"{x.label} has no detail {name}. It has {', '.join(offered)}, which the answer shows unasked")
+    before = x.whole if x.open_ended else None
+    row = x if name in ("date", "entity", "name", *x.details) and not x.by else None
     x = x.taking(x.rows[name].notna())
     cells = x.rows[name]
     dated = pd.api.types.is_datetime64_any_dtype(cells)
@@ -219,10 +220,11 @@ def detail(x: Value, name: str) -> Value:
         label=name.replace("_", " "),
         unit=unit,
         name=name,
-        whole=None,
+        whole=cache(lambda: detail(before(), name)) if before else None,
         details=(),
         winner=False,
         change=False,
         listing=False,
         pool=None,
+        said_with=row,
     )

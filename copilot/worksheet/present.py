@@ -147,7 +147,8 @@ def present(sheet: Sheet, results: Mapping[int, Any], lines: Sequence[int] | Non
     """The results of these lines, by default of those that no other uses, each after the steps that led to it."""
     shown = Results()
     wanted = [line for line in sheet.lines if line.number in lines] if lines else sheet.results
-    finals = [(line, part) for line in wanted for part in _parts(results.get(line.number))]
+    parts = [(line, part) for line in wanted for part in _parts(results.get(line.number))]
+    finals = list({id(part): (line, part) for line, part in parts}.values())
     # A named constant that nothing uses is a leftover, unless there is nothing else.
     finals = [(line, part) for line, part in finals if not (line.name and getattr(part, "constant", False))] or finals
     shown._seen |= {_mark(part) for _, part in finals if isinstance(part, Value) and len(part.rows) == 1}
@@ -171,7 +172,7 @@ def _parts(result: Any) -> Iterator[Value | Display]:
     if isinstance(result, list):
         yield from (part for each in result for part in _parts(each))
     elif isinstance(result, Value | Display):
-        yield result
+        yield getattr(result, "said_with", None) or result
 
 
 def grid(values: Sequence[Value], line: int, title: str = "", *, changes: bool = False) -> Grid:

@@ -64,9 +64,10 @@ class Value:
     remarks: Remarks = Remarks()
     whole: Callable[[], Value] | None = field(default=None, repr=False)  # the same in every period, for looking back
     pool: Value | None = field(default=None, repr=False)  # what it was filtered or picked from
+    said_with: Value | None = field(default=None, repr=False)  # the row whose sentence already holds this detail
 
     def but(self, **changes: Any) -> Value:
-        return replace(self, **changes)
+        return replace(self, **({"said_with": None} if "rows" in changes else {}) | changes)
 
     def noting(self, *others: Value, **remarks: Sequence[Any]) -> Value:
         """With the remarks of the other values, and these further ones."""
