@@ -41,7 +41,7 @@ CASES: dict[str, tuple[str, Callable[[pd.DataFrame], Any]]] = {
 class Prices:
     """A feed of seeded random walks."""
 
-    today, as_of = date(LAST_YEAR + 1, 1, 1), None
+    today, as_of, cross_check = date(LAST_YEAR + 1, 1, 1), None, False
 
     def __init__(self, companies: int, years: int) -> None:
         days = pd.bdate_range(f"{LAST_YEAR - years + 1}-01-01", f"{LAST_YEAR}-12-31").date

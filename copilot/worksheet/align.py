@@ -7,7 +7,7 @@ import pandas as pd
 
 from copilot.worksheet.describe import in_full
 from copilot.worksheet.faults import MAX_ROWS, Fault, Missing
-from copilot.worksheet.values import KEYS, Value
+from copilot.worksheet.values import KEYS, Value, rows_at
 
 MONEY = ("money", "price")
 FAR_APART = np.timedelta64(45, "D")
@@ -56,7 +56,7 @@ def pair(a: Value, b: Value) -> Paired:
         if reasons:
             raise Meaningless(" ".join(reasons))
         raise Missing(f"{in_full(a)} and {in_full(b)} have no company and period in common.")
-    mine, theirs = (value.rows.iloc[at].reset_index(drop=True) for value, at in ((a, left), (b, right)))
+    mine, theirs = (rows_at(value.rows, at) for value, at in ((a, left), (b, right)))
     timed_by_b = ("period" in b.by and "period" not in a.by) or not a.grain
     keys = mine.assign(**{name: theirs[name] for name in sorted(set(theirs.columns) - {*mine.columns, *KEYS})})
     if timed_by_b:
@@ -78,7 +78,8 @@ def _positions(a: pd.DataFrame, b: pd.DataFrame, shared: list[str]) -> tuple[np.
         if len(a) * len(b) > MAX_ROWS:
             raise Fault(f"the result would have over {MAX_ROWS:,} rows. Narrow its companies or its period")
         return np.repeat(np.arange(len(a)), len(b)), np.tile(np.arange(len(b)), len(a))
-    if len(a) == len(b) and all(a[key].equals(b[key]) for key in shared) and not a.duplicated(shared).any():
+    alike = len(a) == len(b) and all(a[key].equals(b[key]) for key in shared)
+    if alike and (len(a) == 1 or not a.duplicated(shared).any()):
         return np.arange(len(a)), np.arange(len(b))
     sizes = a.groupby(shared).size().mul(b.groupby(shared).size())
     if sizes.sum() > MAX_ROWS:
@@ -88,6 +89,8 @@ def _positions(a: pd.DataFrame, b: pd.DataFrame, shared: list[str]) -> tuple[np.
 
 
 def _currency(a: Value, b: Value, mine: pd.Series, theirs: pd.Series) -> pd.Series:
+    if mine.equals(theirs):
+        return mine
     if a.unit in MONEY and b.unit in MONEY:
         clash = (mine != theirs) & (mine != "") & (theirs != "")
         if clash.any():

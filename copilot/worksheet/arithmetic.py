@@ -98,7 +98,7 @@ def combine(a: Value, b: Value, compute: Compute, formula: str, label: str, unit
     timeless = timed and "period" not in paired.by
     if timeless:
         keys = keys.assign(period=0, since=0)
-    if unit not in MONEY:
+    if unit not in MONEY and (a.unit in MONEY or b.unit in MONEY):
         keys = keys.assign(currency="")
     names = [a.name, b.name + "2" * (a.name == b.name)]
     inputs: dict[str, Input] = {names[0]: input_of(a, paired.left), names[1]: input_of(b, paired.right)}

@@ -22,12 +22,12 @@ GRAINS: dict[int, Grain] = {1: "month", 3: "quarter", 12: "year"}  # by their mo
 
 
 def dates_in(table: Table, column: str) -> np.ndarray:
-    cells = table.rows[column].to_pandas()
+    cells = table.rows[column].to_pandas(date_as_object=False)
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
         cells = cells.dt.tz_localize(None)
     elif pd.api.types.is_numeric_dtype(cells):  # years
         cells = cells.map("{:.0f}-12-31".format)
-    return np.asarray(pd.to_datetime(cells, errors="coerce").to_numpy().astype("M8[D]"))
+    return np.asarray(pd.to_datetime(cells, errors="coerce", cache=False).to_numpy().astype("M8[D]"))
 
 
 def unit_by_type(table: Table, column: str) -> Unit:
@@ -63,8 +63,10 @@ def read_column(
     if unit == "date":
         cells = pd.Series(dates_in(table, column)).dt.strftime("%Y-%m-%d")
     elif unit != "text":
-        cells = pd.to_numeric(cells, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
-    held = (cells.notna() & ~((cells == 0) & zero_is_blank)).to_numpy()
+        cells = pd.to_numeric(cells, errors="coerce").astype(float)
+    held = cells.notna().to_numpy() if unit in ("text", "date") else np.isfinite(cells.to_numpy())
+    if zero_is_blank:
+        held = held & (cells != 0).to_numpy()
     at, keys = np.arange(len(cells)) if mask is None else np.flatnonzero(mask), {}
     if dated:
         days = dates_in(table, dated)
@@ -74,7 +76,7 @@ def read_column(
         at = at[np.argsort(days[at], kind="stable")]
         periods = days[at].astype(int) + EPOCH
         # Counted before empty cells go, so that two columns of one table agree on each row's key.
-        keys = {"date": days[at], "period": periods, "seq": pd.Series(periods).groupby(periods).cumcount().to_numpy()}
+        keys = {"date": days[at], "period": periods, "seq": np.arange(len(at)) - periods.searchsorted(periods)}
         keys = {name: part[held[at]] for name, part in keys.items()}
     at = at[held[at]]
     present = {name: other for name, other in (details or {}).items() if other in table.columns}

@@ -89,7 +89,8 @@ def findings_of(value: Value, *, line: int | None = None, key: bool = True) -> l
         if name not in KEYS and name not in ("item" * (not value.winner), "place")
     ]
     found = []
-    for row, cells in zip(value.rows.itertuples(), value.rows.to_dict("records"), strict=True):
+    for cells in value.rows.to_dict("records"):
+        row = SimpleNamespace(**cells)
         item = cells.get("item")
         label = item if isinstance(item, str) and not value.winner else value.label
         is_change = value.change and label.startswith(CHANGE)

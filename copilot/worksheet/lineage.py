@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,10 @@ class Input:
     used: Callable[[Positions], Positions]  # from rows of the step's result to those of this input
     label: str = ""
 
+    @cached_property
+    def pointers(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.rows["origin"].to_numpy(), self.rows["at"].to_numpy()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Step:
@@ -67,11 +72,13 @@ def _spelled(origin: Origin, at: int, left: list[int], depth: int) -> Source:
     left[0] -= 1
     inputs: dict[str, Source] = {}
     for name, given in origin.inputs.items():
-        rows = given.rows.iloc[given.used(np.array([at]))]
-        if 0 < len(rows) <= LISTED and left[0] > 0 and depth < MOST_DEPTH:
-            parts = [_spelled(*pointer, left, depth + 1) for pointer in zip(rows["origin"], rows["at"], strict=True)]
+        used = given.used(np.array([at]))
+        if 0 < len(used) <= LISTED and left[0] > 0 and depth < MOST_DEPTH:
+            origins, places = given.pointers
+            parts = [_spelled(origins[row], int(places[row]), left, depth + 1) for row in used]
             inputs[name] = parts[0] if len(parts) == 1 else _listed(parts, given.label)
         else:
+            rows = given.rows.iloc[used]
             ranges = ranges_of(rows)
             direct = len(ranges) == 1 and all(isinstance(each, Cells) for each in rows["origin"])
             named = {f"read{number}": part for number, part in enumerate(ranges, 1)}

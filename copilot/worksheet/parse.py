@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 
 from copilot.worksheet.faults import MAX_CHARACTERS, MAX_DEPTH, MAX_LINES, Fault
 
@@ -165,9 +166,10 @@ def _is_plain(value: object) -> bool:
     return value is None or isinstance(value, str) or (isinstance(value, int | float) and abs(value) < 1e300)
 
 
-def calls_in(formula: ast.AST) -> list[tuple[str, ast.Call]]:
+@lru_cache(maxsize=4096)  # each company of each line looks through the whole worksheet for pins
+def calls_in(formula: ast.AST) -> tuple[tuple[str, ast.Call], ...]:
     calls = [node for node in ast.walk(formula) if isinstance(node, ast.Call)]
-    return [(call.func.id, call) for call in calls if isinstance(call.func, ast.Name)]
+    return tuple((call.func.id, call) for call in calls if isinstance(call.func, ast.Name))
 
 
 def variables_in(formula: ast.AST) -> list[str]:

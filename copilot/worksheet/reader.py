@@ -72,7 +72,7 @@ class Reader:
         for name, way in ways:
             if name in measure.ways:
                 self.said.append((way.taking(~way.rows["period"].isin(held)), measure.ways[name]))
-            held |= set(way.rows["period"])
+            held |= set(way.rows["period"].tolist())
         if len(ways) > 1:
             rows = pd.concat([way.rows for _, way in ways]).drop_duplicates(["period", "seq"])
             value = value.but(rows=rows.sort_values(["period", "seq"], ignore_index=True))

@@ -139,15 +139,15 @@ def _recent(base: Value, count: int, length: Grain, today: date, stale: int, eve
 
 def _range(base: Value, when: When, today: date, events: bool) -> Value:
     rows, start, end = base.rows, when.start, when.end
-    inside = np.ones(len(rows), dtype=bool)
+    inside, periods, days = np.ones(len(rows), dtype=bool), rows["period"].to_numpy(), rows["date"].to_numpy()
     bounds: list[int | None] = [None, None]
     for side, point in enumerate((start, end)):
         if point and base.fiscal and not _by_date(point, base.grain):
             bounds[side] = point.number * 4 + 3 * side if point.grain == "year" != base.grain else point.number
-            inside &= rows["period"] <= bounds[side] if side else rows["period"] >= bounds[side]
+            inside &= periods <= bounds[side] if side else periods >= bounds[side]
         elif point:
-            day = pd.Timestamp((point.last if side else point.first) + SLACK * base.fiscal)
-            inside &= rows["date"] <= day if side else rows["date"] >= day
+            day = np.datetime64((point.last if side else point.first) + SLACK * base.fiscal)
+            inside &= days <= day if side else days >= day
     if not inside.any() and not events:
         raise _missing(base, when)
     found = base.taking(inside, by=("period",), opens=bool(start and start.grain != "day" and not base.fiscal))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from copilot.evidence.findings import Unit
 from copilot.evidence.sources import Given
@@ -33,6 +34,8 @@ class Remarks:
     voids: tuple[tuple[str, int, str], ...] = ()  # entity, period, and why there is no meaningful value
 
     def __or__(self, other: Remarks) -> Remarks:
+        if not any(vars(other).values()):
+            return self
         merged = (tuple(dict.fromkeys(getattr(self, name) + getattr(other, name))) for name in vars(self))
         return Remarks(*merged)
 
@@ -67,7 +70,7 @@ class Value:
     said_with: Value | None = field(default=None, repr=False)  # the row whose sentence already holds this detail
 
     def but(self, **changes: Any) -> Value:
-        return replace(self, **({"said_with": None} if "rows" in changes else {}) | changes)
+        return Value(**vars(self) | ({"said_with": None} if "rows" in changes else {}) | changes)
 
     def noting(self, *others: Value, **remarks: Sequence[Any]) -> Value:
         """With the remarks of the other values, and these further ones."""
@@ -78,7 +81,7 @@ class Value:
 
     def taking(self, positions: Any, **changes: Any) -> Value:
         """Some of its rows, by position or by mask, with their lineage."""
-        return self.but(rows=self.rows.iloc[np.asarray(positions)].reset_index(drop=True), **changes)
+        return self.but(rows=rows_at(self.rows, positions), **changes)
 
     @property
     def numbers(self) -> np.ndarray:
@@ -134,6 +137,16 @@ class Remark:
     text: str = ""
 
 
+def rows_at(rows: pd.DataFrame, positions: Any) -> pd.DataFrame:
+    """Numbered from zero. Rows that follow each other are not copied."""
+    at = np.asarray(positions)
+    at = np.flatnonzero(at) if at.dtype == bool else at.astype(int)
+    run = len(at) and at[0] >= 0 and at[-1] < len(rows) and (np.diff(at) == 1).all()
+    taken = rows.iloc[at[0] : at[-1] + 1] if run else rows.take(at)
+    taken.index = pd.RangeIndex(len(at))
+    return taken
+
+
 def frame(value: Any, origin: Origin, at: Any = None, **columns: Any) -> pd.DataFrame:
     """Rows with every key. `at` defaults to the rows' own positions."""
     count = len(value)
@@ -143,8 +156,13 @@ def frame(value: Any, origin: Origin, at: Any = None, **columns: Any) -> pd.Data
     dates = given["date"]
     given["date"] = np.full(count, "NaT", "M8[s]") if dates is None else np.asarray(dates, dtype="M8[s]")
     given |= {"origin": np.full(count, origin, dtype=object), "at": np.arange(count) if at is None else at}
-    plain = {name: part.array if isinstance(part, pd.Series) else part for name, part in given.items()}
-    return pd.DataFrame(plain, index=pd.RangeIndex(count))
+    return pd.DataFrame({name: _column(part, count) for name, part in given.items()}, index=pd.RangeIndex(count))
+
+
+def _column(given: Any, count: int) -> Any:
+    if isinstance(given, str):  # many times quicker than pandas' own way to repeat a text
+        return pd.array(pa.repeat(pa.scalar(given, pa.large_string()), count), dtype="str")
+    return given.array if isinstance(given, pd.Series) else given
 
 
 def calculated(
@@ -152,9 +170,9 @@ def calculated(
 ) -> pd.DataFrame:
     """The keys' rows with new values, which one step gave."""
     step = Step(formula, inputs, values, label)
-    return keys.reset_index(drop=True).assign(
-        value=values, origin=np.full(len(keys), step, object), at=range(len(keys))
-    )
+    rows = keys.reset_index(drop=True)
+    rows["value"], rows["origin"], rows["at"] = values, np.full(len(keys), step, object), np.arange(len(keys))
+    return rows
 
 
 def input_of(value: Value, positions: np.ndarray) -> Input:

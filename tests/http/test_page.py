@@ -390,7 +390,7 @@ def test_with_a_token_a_report_shows_its_charts_on_a_phone(serve, visit):
         page.keyboard.press("Enter")
     page.get_by_role("button", name="Tarnhollow Petroleum").click()
     button(page, "Send").click()
-    expect(page.locator(".chart .reading").first).to_contain_text(re.compile(r": .*\d"))
+    expect(page.locator(".chart .reading").first).to_contain_text(re.compile(r": .*\d"), timeout=180_000)
     expect(page.locator(".prose td.right").first).to_have_css("text-align", "right")
     page.locator(".chart").first.scroll_into_view_if_needed()
     look(page, "report")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from tools_index.spec import Provider
@@ -175,6 +176,7 @@ QUIRKS = [
 ]
 
 
+@lru_cache(maxsize=8192)
 def matches(tool: str, patterns: str) -> bool:
     return any(fnmatchcase(tool, pattern) for pattern in patterns.split())
 
