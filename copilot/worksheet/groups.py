@@ -54,7 +54,8 @@ class Groups:
             return regrained(keys, self.grain, self.value)
         periods = rows["period"].groupby(self.codes)
         first = rows["since"].where(rows["since"] > 0, rows["period"]).groupby(self.codes).min().to_numpy()
-        return keys.assign(period=periods.max().to_numpy(), since=first * (first != periods.max().to_numpy()), seq=0)
+        last = periods.max().to_numpy() * (periods.min().to_numpy() > 0)  # one row without a period leaves it none
+        return keys.assign(period=last, since=first * (last > 0) * (first != last), seq=0)
 
 
 def regrained(rows: pd.DataFrame, grain: Grain, like: Value) -> pd.DataFrame:

@@ -126,3 +126,19 @@ def test_ask_sets_a_document_beside_market_data_and_mends_a_wrong_row(tmp_path, 
 def test_without_documents_a_cell_says_what_to_give():
     with Copilot() as copilot:
         assert "--docs" in copilot.calc('cell("Net sales", "2025")').error
+
+
+@pytest.mark.parametrize(
+    ("newest", "worksheet", "said"),
+    [
+        ("2022 (unaudited)", 'mean(cell("Orders", "2021..2022"))', "25 from FY2021 to FY2022"),
+        ("Budget", 'mean(cell("Orders", "2021"), cell("Orders", "Budget"))', "25"),
+    ],
+)
+def test_an_unaudited_year_belongs_to_its_row_and_an_undated_cell_calculates_with_a_dated_one(
+    tmp_path, home, newest, worksheet, said
+):
+    (file := tmp_path / "orders.md").write_text(f"| | {newest} | 2021 | 2020 |\n|-|-|-|-|\n| Orders | 30 | 20 | 10 |\n")
+    with Copilot(sample=True) as copilot:
+        answer = copilot.calc(worksheet, docs=[file])
+    assert answer.status == "answered" and said in answer.answer

@@ -122,3 +122,9 @@ def test_a_chart_is_drawn_and_its_rows_are_not_listed(calc, shared_home):
 def test_a_calculation_that_makes_no_sense_gives_no_figure(calc, sheet, cause):
     answer = calc(sheet)
     assert answer.status == "unanswered" and cause in answer.gaps[0] and not answer.findings
+
+
+def test_details_of_the_latest_row_are_said_once_with_that_row_and_still_filter_its_history(calc):
+    row = 't = price_target("ZPHM")\n'
+    assert calc(f"{row}t.firm\nt.date").answer == calc(f"{row}t").answer
+    assert results(calc(f'{row}count(t.firm != "Nobody")')) == results(calc('count(price_target("ZPHM", "all"))'))

@@ -183,8 +183,9 @@ def _yearly(row: list[Figure]) -> list[dict[int, Figure]]:
 
 
 def _kind(column: str) -> str:
-    """A column's header without its date."""
-    return " ".join(re.findall(r"[^\W\d]+|%", _DATE_WORDS.sub("", column)))
+    """A column's header without its date, and without saying whether it was audited."""
+    words = re.findall(r"[^\W\d]+|%", _DATE_WORDS.sub("", column))
+    return " ".join(word for word in words if word.lower() not in ("audited", "unaudited"))
 
 
 def _statement(passage: Passage) -> str:

@@ -18,7 +18,7 @@ PLACES = (  # by the number of cases that are worth less than the price
     "above the whole range",
 )
 NO_ADVICE = "This is an analysis on stated assumptions, not advice to buy or sell."
-BY_RULE = "An assumption by rule starts from the company's past, or from a usual figure. Change any with `--set`."
+BY_RULE = "An assumption by rule starts from the company's past, or from a usual figure. Each can be changed."
 
 
 def said(*parts: str | Finding) -> Prose:
