@@ -132,19 +132,21 @@ class Copilot:
 
             arguments["out"] = str(checked_folder(arguments["out"], settings))
         if workflow == "calc":
-            question = _worksheet(question, arguments.pop("set", {}))
+            question = _worksheet(question, arguments.pop("set", {}), settings.home)
         else:
             question = engine.checked_question(question)
         return engine.Job(workflow, question, settings, arguments, shared_budget=self._budget)
 
 
-def _worksheet(text: str, values: Mapping[str, Any]) -> str:
+def _worksheet(text: str, values: Mapping[str, Any], home: Path) -> str:
     from copilot.worksheet.assumptions import with_values
     from copilot.worksheet.faults import Fault
     from copilot.worksheet.lint import checked
+    from copilot.worksheet.own_measures import own_measures
 
     try:
-        return checked(with_values(text.encode(errors="replace").decode(), values)).text
+        sheet = checked(text.encode(errors="replace").decode(), own_measures(home))
+        return checked(with_values(sheet.text, values)).text
     except Fault as fault:
         raise UsageError(str(fault)) from None
 

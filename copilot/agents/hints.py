@@ -15,7 +15,7 @@ import numpy as np
 
 from copilot.market.measures import measures
 from copilot.worksheet.manual import entry
-from copilot.worksheet.registry import MEASURES, functions
+from copilot.worksheet.registry import KEPT, MEASURES, functions
 from tools_index.embedding import Embedder
 from tools_index.home import private_folder
 
@@ -42,7 +42,9 @@ def hints_for(question: str, embedder: Embedder, home: Path, count: int, materia
     """`material` holds "data" and "docs" where the user gave such files. What reads them then gets half the room."""
     pool = examples()["retrieved"]
     names = [(name, term) for name, each in measures().items() for term in (each.label.replace("{} ", ""), *each.terms)]
-    defined = [each for each in functions().values() if not each.core and each.group != MEASURES and each.name != "pin"]
+    defined = [
+        each for each in functions().values() if not each.core and each.group != MEASURES and each.name not in KEPT
+    ]
     texts = [*(asked for asked, _ in pool), *(term for _, term in names)]
     texts += [f"{each.name.replace('_', ' ')}: {each.doc}" for each in defined]
     # A measure is named in a few of the question's words, so each short run of them is compared too.

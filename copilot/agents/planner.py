@@ -77,11 +77,12 @@ class Planner:
     async def _valid(self, on_text: Callable[[str], None] | None = None) -> Sheet:
         model = await self._begin()
         lines = model.profile.max_lines
-        request = Request("planner", list(self._messages), SCHEMA, TOKENS_A_LINE * lines, manual.grammar(lines))
+        grammar = manual.grammar(lines, self._run.owns)
+        request = Request("planner", list(self._messages), SCHEMA, TOKENS_A_LINE * lines, grammar)
         text = await self._run.reply(model, request, _text, on_text=on_text)
         self._messages.append(("assistant", text))
         try:
-            return checked(text)
+            return checked(text, self._run.owns)
         except Fault as fault:
             if not self.may_mend:
                 raise BadReply(f"{model.name} wrote no valid worksheet. {fault}") from None
@@ -108,6 +109,7 @@ class Planner:
             functions=[manual.entry(function) for function in listed if not function.reads],
             for_material=[manual.entry(function) for function in listed if function.reads in material],
             hints=hints,
+            owns=list(self._run.owns.values()),
             today=self._run.today,
             context=self.context,
             earlier=self._earlier,

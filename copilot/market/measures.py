@@ -52,6 +52,7 @@ class Measure(BaseModel, frozen=True, extra="forbid"):
     choices: dict[str, str] = {}
     note: str = ""
     ways: dict[str, str] = {}
+    own: bool = False  # it is by the user's definitions already
 
     @property
     def places(self) -> list[tuple[Dataset, list[str]]]:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,6 +21,7 @@ from copilot.plan import Outcome, Subtask
 from copilot.runtime import reading
 from copilot.runtime.services import Once, Services
 from copilot.settings import Settings
+from copilot.worksheet.own_measures import Own, own_measures
 from tools_index.spec import ToolError
 
 if TYPE_CHECKING:
@@ -63,6 +65,11 @@ class Run:
         self._stored: dict[str, str] = {}  # the tables of the calls that an interrupted run had made
         self._replies: dict[str, str] = {}  # and its models' replies, by their messages
         self._begun: dict[Any, asyncio.Future[Any]] = {}
+
+    @cached_property
+    def owns(self) -> dict[str, Own]:
+        """The user's own definitions. Raises UsageError."""
+        return own_measures(self.settings.home)
 
     def restore(self, past: Iterable[events.Event], tables: Mapping[str, Table]) -> None:
         """Takes up an interrupted run. Its lines are worked out again, but no call or reply is paid for twice."""

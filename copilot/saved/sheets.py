@@ -98,9 +98,10 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def of_text(name: str, worksheet: str, settings: Settings) -> SavedSheet:
     from copilot.worksheet.lint import checked
+    from copilot.worksheet.own_measures import own_measures, with_own
 
-    text = worksheet.encode(errors="replace").decode().strip()
     with as_usage():
+        text = with_own(worksheet.encode(errors="replace").decode().strip(), own_measures(settings.home))
         checked(text)
     return SavedSheet(name=name, worksheet=text, **_material(dict(settings)))
 

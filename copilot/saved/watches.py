@@ -90,7 +90,7 @@ class Watches:
             sheet = of_text(name, condition, self._settings)
             with as_usage():
                 _as_checked(sheet.worksheet)
-            if needs_an_agent(checked(condition)):  # its `find`s are pinned now, since a check asks no model
+            if needs_an_agent(checked(sheet.worksheet)):  # its `find`s are pinned now, since a check asks no model
                 sheet = self._planned(name, await self._copilot.aask(condition, workflow="calc"))
         self._shelf.put(sheet, force)
         return self._watch(sheet)

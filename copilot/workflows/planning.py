@@ -23,8 +23,6 @@ from copilot.worksheet.present import Picture
 
 LONGEST_OUTCOME = 400
 ANOTHER_WAY = "Write the whole worksheet again, with what is still needed or another way to that data. Else repeat it."
-    "Write the whole worksheet again, with what is still needed or another way to the same data. Else repeat it."
-)
 
 
 def conversation(earlier: Sequence[Answer]) -> tuple[list[Turn], list[Pin]]:

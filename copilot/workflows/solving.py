@@ -14,6 +14,7 @@ from copilot.worksheet.evaluate import Work
 from copilot.worksheet.faults import Fault, Missing, UnknownName
 from copilot.worksheet.feed import Pin
 from copilot.worksheet.lint import keywords_of, pins_of
+from copilot.worksheet.own_measures import defined_in
 from copilot.worksheet.parse import LineFault, Sheet
 from copilot.worksheet.present import Results, present
 from copilot.worksheet.values import Display, Remark, Value
@@ -26,7 +27,7 @@ class Solver:
 
     def __init__(self, run: Run, pins: Sequence[Pin] = ()) -> None:
         self.run = run
-        self.work = Work(Sheet([]), list(pins))
+        self.work = Work(Sheet([]), list(pins), owns=run.owns)
         self.faults: dict[int, LineFault] = {}
 
     async def solve(self, sheet: Sheet, fields: Mapping[int, Mapping[str, Any]] | None = None) -> None:
@@ -80,14 +81,15 @@ class Solver:
 
     @property
     def text(self) -> str:
-        """The worksheet with its pins, which `calc` runs to the same figures with no model."""
+        """The worksheet with its pins and definitions, which `calc` runs to the same figures with no model."""
         sheet = self.work.sheet
         written = pins_of(sheet)
         words = {word for line in sheet.lines for word in keywords_of(line)}
         needed = [
             pin for pin in self.work.pins if pin not in written and (pin.what in words or pin.what.isidentifier())
         ]
-        return "\n".join([sheet.text, *dict.fromkeys(pin.line for pin in needed)])
+        owns = [own.line for name, own in self.work.used.items() if name not in defined_in(sheet)]
+        return "\n".join([sheet.text, *dict.fromkeys(pin.line for pin in needed), *owns])
 
     def remarks(self, kind: str) -> list[str]:
         return [

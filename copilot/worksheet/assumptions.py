@@ -12,10 +12,10 @@ from copilot.worksheet.evaluate import bind
 from copilot.worksheet.faults import Fault
 from copilot.worksheet.lint import checked
 from copilot.worksheet.parse import Definition, Line, Sheet, calls_in
-from copilot.worksheet.registry import function_named
+from copilot.worksheet.registry import as_called
 
 CONVENTIONS = {0, 1, 2, 4, 12, 52, 100, 252, 365}  # arithmetic and the calendar, not opinions
-NO_ASSUMPTIONS = ("pin", "ignore")
+NO_ASSUMPTIONS = ("pin", "define", "ignore")
 
 
 def assumptions_of(sheet: Sheet, question: str | None) -> list[Assumption]:
@@ -103,7 +103,7 @@ def with_arguments(formula: ast.expr, values: Mapping[str, ast.expr]) -> ast.exp
 def _arguments(formula: ast.expr) -> Iterator[tuple[str, ast.Call, ast.expr | None]]:
     """Each with its call, and its number where the call states one."""
     for called, call in calls_in(formula):
-        if isinstance(definition := (function := function_named(called)).run, Definition):
+        if isinstance(definition := (function := as_called(called)).run, Definition):
             given = bind(function, call.args, {keyword.arg or "": keyword.value for keyword in call.keywords}).arguments
             for name, default in definition.parameters.items():
                 if name != "when" and _is_number(given.get(name, default)):

@@ -15,12 +15,14 @@ from typing import Any
 import numpy as np
 
 from copilot.evidence.findings import Entity
+from copilot.market.measures import Measure, measures
 from copilot.worksheet import arithmetic
 from copilot.worksheet.describe import LONGEST_LABEL, operand
 from copilot.worksheet.faults import MAX_COMPANIES, MAX_DEPTH, MAX_SECONDS, Fault, Missing, suggesting
 from copilot.worksheet.feed import Feed, Pin
+from copilot.worksheet.own_measures import Own, Owns, as_defined, defined_in
 from copilot.worksheet.parse import SIGNS, Definition, Line, Sheet
-from copilot.worksheet.registry import Function, function_named, near_names
+from copilot.worksheet.registry import Function, function_named, function_of, near_names
 from copilot.worksheet.values import ATOM, Display, Value, as_value, constant
 
 
@@ -33,6 +35,16 @@ class Work:
     results: dict[int, Any] = field(default_factory=dict)  # by line
     memo: dict[Any, asyncio.Future[Any]] = field(default_factory=dict)
     seconds: float = 0.0
+    owns: Owns = field(default_factory=dict)  # the user's file of definitions; the worksheet's own lines win
+    used: dict[str, Own] = field(default_factory=dict)
+
+    def measure(self, name: str, ours: Measure | None) -> Measure | None:
+        """By the user's definitions, where they touch it."""
+        owns = {**self.owns, **defined_in(self.sheet)}
+        if not (found := owns and as_defined(name, ours, owns)):
+            return None
+        self.used |= {own.name: own for own in found[1]}
+        return found[0]
 
     async def line(self, line: Line, feed: Feed) -> Any:
         """The lines that it uses must have been tried. Raises Fault or Missing."""
@@ -107,7 +119,8 @@ class Scope:
                 cells = await together(map(self.evaluate, parts))
                 return {ast.literal_eval(key): cell for key, cell in zip(keys, cells, strict=True) if key}
             case ast.Call(func=ast.Name(id=name)):
-                return await self._called(function_named(name), node)
+                own = None if name in measures() else self.work.measure(name, None)
+                return await self._called(function_of(own) if own else function_named(name), node)
             case ast.UnaryOp():
                 return self._timed(_unary, node.op, await self.evaluate(node.operand))
             case ast.BinOp():

@@ -12,25 +12,31 @@ from copilot.market.periods import read_when
 from copilot.worksheet.evaluate import bind
 from copilot.worksheet.faults import Fault, nearest, suggesting
 from copilot.worksheet.feed import Pin
+from copilot.worksheet.own_measures import Owns, defined_in, require_sound, with_own
 from copilot.worksheet.parse import Definition, Line, LineFault, Sheet, calls_in, parse, variables_in
-from copilot.worksheet.registry import function_named, functions, near_names
+from copilot.worksheet.registry import KEPT, MEASURES, as_called, function_named, functions, near_names
 
 
-def checked(text: str) -> Sheet:
-    """Parses it, and makes sure that its names exist and its calls fit. Raises Fault, which names the line."""
-    sheet = parse(text)
+def checked(text: str, owns: Owns | None = None) -> Sheet:
+    """Parses it, and makes sure that its names exist and its calls fit. Raises Fault, which names the line.
+
+    Those of the user's definitions that it calls are added to it.
+    """
+    sheet = parse(with_own(text, owns) if owns else text)
+    defined = defined_in(sheet)
     for line in sheet.lines:
         try:
-            _check(line, sheet)
+            _check(line, sheet, defined)
         except Fault as fault:
             raise LineFault(line, fault) from None
     return sheet
 
 
-def _check(line: Line, sheet: Sheet) -> None:
+def _check(line: Line, sheet: Sheet, defined: Owns) -> None:
     unknowns = set()
     for name, call in calls_in(line.formula):
-        bound = bind(function_named(name), call.args, {keyword.arg or "": keyword.value for keyword in call.keywords})
+        function = as_called(name) if name in defined else function_named(name)
+        bound = bind(function, call.args, {keyword.arg or "": keyword.value for keyword in call.keywords})
         if isinstance(unknown := bound.arguments.get("unknown"), ast.Name):
             unknowns.add(unknown.id)
         for parameter in ("when", "before", "after"):
@@ -38,9 +44,12 @@ def _check(line: Line, sheet: Sheet) -> None:
                 try:
                     read_when(str(given.value), date.today())
                 except ValueError as error:
-                    raise Fault(f"{error}. Write {function_named(name).usage}") from None
+                    raise Fault(f"{error}. Write {function.usage}") from None
         if name == "pin":
             _pin(call)
+        elif name == "define":
+            for own in defined_in(Sheet([line])).values():
+                require_sound(own, defined)
     for name in variables_in(line.formula):
         if name in functions() and name not in line.uses.keys() | unknowns:
             raise Fault(f"{name} is a function. Write {function_named(name).usage}")
@@ -63,7 +72,7 @@ def pins_of(sheet: Sheet) -> list[Pin]:
 
 
 def without_pins(sheet: Sheet) -> str:
-    return "\n".join(line.text for line in sheet.lines if "pin" not in dict(calls_in(line.formula)))
+    return "\n".join(line.text for line in sheet.lines if dict(calls_in(line.formula)).keys().isdisjoint(KEPT))
 
 
 def needs_an_agent(sheet: Sheet) -> bool:
@@ -87,13 +96,13 @@ def _keywords(formula: ast.expr, seen: set[str]) -> Iterator[str]:
     if isinstance(formula, ast.Constant) and isinstance(formula.value, str) and not seen:
         yield formula.value
     for name, call in calls_in(formula):
-        function = functions()[name]
-        if name in measures():
-            yield measures()[name].label.replace("{} ", "")
+        function = as_called(name)
+        if function.group == MEASURES:
+            yield (measures()[function.name].label if function.name in measures() else function.doc).replace("{} ", "")
         elif isinstance(function.run, Definition) and name not in seen:
             for inner in [*(step for _, step in function.run.steps), function.run.result]:
                 yield from _keywords(inner, seen | {name})
-        elif function.group == "Data" and name != "pin":
+        elif function.group == "Data" and name not in KEPT:
             first = call.args[0] if call.args and "what" in function.signature.parameters else None
             yield str(first.value) if isinstance(first, ast.Constant) else name
 
@@ -107,6 +116,9 @@ def unused_numbers(question: str, sheet: Sheet) -> list[str]:
     years = [int(year) for year in re.findall(r"(?<![\d.])(?:19|20)\d\d(?!\d)|(?<=\.\.)(?:19|20)\d\d", text)]
     years += [int(year) + 1 for year in re.findall(r"after='(\d{4})'", text)]
     asked = {digits(number) for number in numbers_in(question)}
+    calls = (call for line in sheet.lines for name, call in calls_in(line.formula) if name == "cell")
+    if any(len(call.args) == 1 and not call.keywords for call in calls):  # a cell's handle stands for its year
+        years += [int(year) for year in re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", question)]
     # A range holds the years between its ends. A growth rate holds the year before, where both are asked about.
     for year in range(min(years), max(years) + 1) if years else ():
         used |= _spellings(year) | (_spellings(year - 1) if _spellings(year) & asked else set())
@@ -144,8 +156,8 @@ def _forms(number: str) -> set[str]:
 def _with_definitions(sheet: Sheet) -> Iterator[str]:
     for line in sheet.lines:
         yield ast.unparse(line.formula)
-        for name, _ in calls_in(line.formula):
-            if isinstance(definition := functions()[name].run, Definition):
+        for name in (as_called(name).name for name, _ in calls_in(line.formula)):
+            if isinstance(definition := as_called(name).run, Definition):
                 yield from (ast.unparse(default) for default in definition.parameters.values() if default)
                 yield from (ast.unparse(step) for step in [*(step for _, step in definition.steps), definition.result])
             elif name in measures():

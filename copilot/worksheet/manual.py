@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from copilot.worksheet.registry import MEASURES, Function, functions
+from copilot.worksheet.registry import KEPT, MEASURES, Function, functions, other_names
 
 # llama.cpp's GBNF. It admits only functions that exist and periods that can be read, and bounds every repetition.
 GRAMMAR = r"""root ::= line ("\n" line){0,%(lines)d}
@@ -26,15 +26,15 @@ measure ::= %(measures)s
 """
 
 
-def grammar(lines: int) -> str:
-    """A function admits only its own keywords. Those with the same keywords share a rule."""
-    dated: list[str] = []
+def grammar(lines: int, own: Iterable[str] = ()) -> str:
+    """A function admits only its own keywords, and those with the same share a rule. `own` are the user's measures."""
+    dated = list(own)
     by_keywords: dict[str, list[str]] = {}
     for each in functions().values():
         parameters = each.signature.parameters.values()
         if each.group == MEASURES and list(each.signature.parameters)[1] == "when":
-            dated.append(each.name)
-        elif each.name != "pin":
+            dated += [each.name, *(other for other, name in other_names().items() if name == each.name)]
+        elif each.name not in KEPT:
             named = _any_of(p.name for p in parameters if p.kind != p.VAR_POSITIONAL)
             free = any(p.kind == p.VAR_KEYWORD for p in parameters)
             by_keywords.setdefault("name" if free else named, []).append(each.name)

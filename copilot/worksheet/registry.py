@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -10,13 +11,14 @@ from importlib.resources import files
 from pkgutil import iter_modules
 from typing import Any, TypeVar
 
-from copilot.market.measures import measures
+from copilot.market.measures import Measure, measures
 from copilot.worksheet.faults import Fault, nearest, suggesting
 from copilot.worksheet.parse import Definition, definitions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 MEASURES = "Measures"
+KEPT = ("pin", "define")  # lines that code adds, so that a worksheet gives the same figures again
 READS = {"Portfolio": "data", "Your files": "data", "Documents": "docs"}  # groups that need the user's material
 
 
@@ -81,11 +83,17 @@ def defined(definition: Definition, group: str) -> Function:
     return Function(definition.name, group, inspect.Signature(parameters), doc, definition, core=False)
 
 
+def function_of(measure: Measure) -> Function:
+    made: Function = import_module(f"{__package__}.functions.data").measure_function(measure)
+    return made
+
+
 @cache
 def functions() -> dict[str, Function]:
     folder = files(__package__) / "functions"
-    modules = {each.name: import_module(f"{__package__}.functions.{each.name}") for each in iter_modules([str(folder)])}
-    found = {name: modules["data"].measure_function(measure) for name, measure in measures().items()}
+    for each in iter_modules([str(folder)]):
+        import_module(f"{__package__}.functions.{each.name}")
+    found = {name: function_of(measure) for name, measure in measures().items()}
     for file in sorted((files(__package__) / "library").iterdir(), key=lambda file: file.name):
         group = file.name.removesuffix(".sheet").replace("_", " ").capitalize()
         found |= {each.name: defined(each, group) for each in definitions(file.read_text(encoding="utf-8"))}
@@ -95,12 +103,26 @@ def functions() -> dict[str, Function]:
     return dict(sorted(_WRITTEN_IN_PYTHON.items(), key=lambda entry: entry[1].run.__module__)) | found
 
 
+@cache
+def other_names() -> dict[str, str]:
+    """A measure can also be called by its label, as an answer or a prompt shows it: diluted_eps for eps."""
+    spelt = {re.sub(r"[ -]", "_", each.label.lower().replace("'", "")): name for name, each in measures().items()}
+    return {other: name for other, name in spelt.items() if other.isidentifier() and other not in functions()}
+
+
 def function_named(name: str) -> Function:
+    name = other_names().get(name, name)
     if name not in functions():
         raise Fault(
             f'there is no function {name}{suggesting(near_names(name))}. For other data use find("what", who, when)'
         )
     return functions()[name]
+
+
+def as_called(name: str) -> Function:
+    """For a worksheet that has been checked, in which any unknown name is a measure of the user's own."""
+    known = functions().get(other_names().get(name, name))
+    return known or function_of(Measure(name=name, label=name.replace("_", " "), unit="ratio"))
 
 
 def near_names(name: str) -> list[str]:

@@ -9,9 +9,9 @@ from copilot.evidence.findings import Entity
 from copilot.worksheet.evaluate import bind
 from copilot.worksheet.faults import MAX_COMPANIES, Fault
 from copilot.worksheet.parse import Line, Sheet, calls_in, parse
-from copilot.worksheet.registry import functions
+from copilot.worksheet.registry import as_called
 
-REMARKS = {"pin", "ignore", "decline", "ask", "explain", "look", "read_as"}  # lines that give no result
+REMARKS = {"pin", "define", "ignore", "decline", "ask", "explain", "look", "read_as"}  # lines that give no result
 
 
 def subject_of(sheet: Sheet) -> str:
@@ -88,9 +88,7 @@ def _is_constant(formula: ast.expr) -> bool:
 
 
 def _who(name: str, call: ast.Call) -> ast.expr | None:
-    if name not in functions():  # one of the user's own definitions
-        return next(iter(call.args), None)
-    bound = bind(functions()[name], call.args, {keyword.arg or "": keyword.value for keyword in call.keywords})
+    bound = bind(as_called(name), call.args, {keyword.arg or "": keyword.value for keyword in call.keywords})
     return bound.arguments.get("who")
 
 

@@ -13,12 +13,13 @@ from copilot.worksheet.assumptions import CONVENTIONS
 from copilot.worksheet.evaluate import bind
 from copilot.worksheet.faults import Fault
 from copilot.worksheet.lint import checked
+from copilot.worksheet.own_measures import Owns
 from copilot.worksheet.parse import Line, Sheet, calls_in, parse
-from copilot.worksheet.registry import function_named
+from copilot.worksheet.registry import as_called
 
 MOST_INPUTS = 24
 LONGEST_INPUT = 80
-NO_INPUTS = {"pin", "ignore", "sql", "decline", "ask", "explain"}
+NO_INPUTS = {"pin", "define", "ignore", "sql", "decline", "ask", "explain"}
 PERIODS = {"when", "before", "after"}
 LABELS = {"who": "company", "when": "period"}
 # A comma only between thousands: 0,09 must not become 9.
@@ -49,11 +50,11 @@ class _Constant:
     places: list[tuple[int, ast.expr]] = field(default_factory=list)  # by the line's number
 
 
-def draft_of(worksheet: str, changes: Mapping[int, str]) -> Draft:
+def draft_of(worksheet: str, changes: Mapping[int, str], owns: Owns | None = None) -> Draft:
     """`changes` gives new values for inputs, by their places in the list."""
     draft = Draft()
     try:
-        sheet = checked(worksheet.encode(errors="replace").decode())
+        sheet = checked(worksheet.encode(errors="replace").decode(), owns)
         sheet = parse("\n".join(on_one_line(line.text) for line in sheet.lines))
         constants = _constants(sheet)
         draft.inputs = [Input(name=LABELS.get(each.name, each.name), value=str(each.value)) for each in constants]
@@ -105,7 +106,7 @@ def _named(line: Line) -> Iterator[tuple[str, ast.expr]]:
     given = [(line.name, line.formula)] * bool(line.name)
     for name, call in calls:
         keywords = {keyword.arg or "": keyword.value for keyword in call.keywords}
-        for parameter, argument in bind(function_named(name), call.args, keywords).arguments.items():
+        for parameter, argument in bind(as_called(name), call.args, keywords).arguments.items():
             given += argument.items() if isinstance(argument, dict) else [(parameter, argument)]
     for name, argument in given:
         several = argument if isinstance(argument, tuple) else getattr(argument, "elts", [argument])

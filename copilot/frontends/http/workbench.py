@@ -16,6 +16,7 @@ from copilot.frontends.http.routes import PREFIX, TheDesk
 from copilot.frontends.http.schemas import About, Corrections, Edit, FunctionHelp, Progress, Readiness, Title
 from copilot.frontends.http.uploads import Upload, kinds
 from copilot.worksheet.manual import entry
+from copilot.worksheet.own_measures import own_measures
 from copilot.worksheet.registry import functions
 
 FILE_BODY = {"required": True, "content": {"application/octet-stream": {}}}
@@ -104,6 +105,6 @@ def list_functions() -> list[FunctionHelp]:
 
 
 @router.post("/worksheet")
-def check_worksheet(edit: Edit) -> Draft:
+def check_worksheet(edit: Edit, desk: TheDesk) -> Draft:
     """Checks a worksheet without running it, lists its inputs, and writes new values for them into its formulas."""
-    return draft_of(edit.worksheet, edit.changes)
+    return draft_of(edit.worksheet, edit.changes, own_measures(desk.settings.home))

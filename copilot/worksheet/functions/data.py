@@ -61,6 +61,8 @@ async def _measure(
     provider: str = "",
     **filters: Any,
 ) -> Value:
+    if not measure.own:
+        measure = scope.work.measure(measure.name, measure) or measure
     if measure.choices:
         chosen = [_chosen(measure, choice) for choice in (who if isinstance(who, list) else [who])]
         keywords = {"before": before, "after": after, "provider": provider}
@@ -377,4 +379,10 @@ async def _named(scope: Scope, who: Any) -> list[tuple[str, Entity | None]]:
 @function("Data", core=False)
 def pin(what: str, **call: Any) -> Remark:
     """Keeps the call and column that were found for a `find` or a measure, so that no model is asked again."""
+    return Remark("pin")
+
+
+@function("Data", core=False)
+def define(name: str, formula: str, remark: str = "") -> Remark:
+    """Gives a measure your own formula over other measures, for the whole worksheet, or adds a new one."""
     return Remark("pin")

@@ -21,7 +21,7 @@ from copilot.worksheet.own.history import daily
 from copilot.worksheet.own.positions import LIQUID, Positions, gathered, positions
 from copilot.worksheet.own.tables import bounds, during, own_tables, within
 from copilot.worksheet.parse import calls_in
-from copilot.worksheet.registry import function, function_named
+from copilot.worksheet.registry import as_called, function, function_named
 from copilot.worksheet.values import ATOM, Remark, Remarks, Value, frame, stack
 
 GROUP = "Portfolio"
@@ -296,7 +296,7 @@ def read_as(scope: Scope, table: str = "", **meaning: Any) -> Remark:
     date, acquired, action, account and currency; and the file's words for buy, sell, dividend or deposit."""
     earlier = scope.work.sheet.lines[: scope.line.number - 1]
     called = {name for line in earlier for name, _ in calls_in(line.formula)} - {"read_as"}
-    if any(function_named(name).group == GROUP for name in called):
+    if any(as_called(name).group == GROUP for name in called):
         raise Fault("read_as stands before the lines that read the portfolio")
     meaning_of(own_tables(scope.feed.tables), table, meaning)
     return Remark("pin")
