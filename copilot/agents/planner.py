@@ -14,7 +14,7 @@ from copilot.models import Message, Model, Request
 from copilot.runtime.run import Run
 from copilot.worksheet import manual
 from copilot.worksheet.faults import Fault
-from copilot.worksheet.lint import checked, unused_numbers
+from copilot.worksheet.lint import checked, require_no_identity, unused_numbers
 from copilot.worksheet.parse import Sheet
 
 SCHEMA = {"type": "object", "properties": {"worksheet": {"type": "string"}}, "required": ["worksheet"]}
@@ -82,7 +82,8 @@ class Planner:
         text = await self._run.reply(model, request, _text, on_text=on_text)
         self._messages.append(("assistant", text))
         try:
-            return checked(text, self._run.owns)
+            require_no_identity(sheet := checked(text, self._run.owns))
+            return sheet
         except Fault as fault:
             if not self.may_mend:
                 raise BadReply(f"{model.name} wrote no valid worksheet. {fault}") from None

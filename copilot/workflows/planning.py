@@ -112,7 +112,9 @@ class Planning:
     async def gaps(self) -> list[str]:
         """What the plan itself leaves open."""
         run, sheet = self._run, self.solver.work.sheet
-        gaps, found = list(self._doubts), bool(self.solver.results().findings)
+        results = self.solver.results()
+        gaps, found = list(self._doubts), bool(results.findings)
+        gaps += [f"Only the ends of the {label} are shown. Ask for a chart or a statistic." for label in results.cut]
         for reason in self.solver.remarks("decline"):
             words = check(reason, Shown([], self.said), drop=True).prose.text
             gaps.append(f"“{self._question}” cannot be answered{' in full' * found}. {words}".strip())

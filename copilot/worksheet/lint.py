@@ -59,6 +59,19 @@ def _check(line: Line, sheet: Sheet, defined: Owns) -> None:
             raise Fault(f"no earlier line is named {name}{suggesting(near)}")
 
 
+def require_no_identity(sheet: Sheet) -> None:
+    """A value that is set against itself gives a figure, but none that anybody asks for. Raises Fault."""
+    for line in sheet.lines:
+        for node in ast.walk(line.formula):
+            match node:
+                case (
+                    ast.BinOp(left=a, op=ast.Div() | ast.Sub(), right=b)
+                    | ast.Compare(left=a, comparators=[b])
+                    | ast.Call(func=ast.Name(id="change" | "correlation"), args=[a, b])
+                ) if ast.dump(a) == ast.dump(b) and not isinstance(a, ast.Constant):
+                    raise LineFault(line, "both sides are the same. For the change over a range, write change(x)")
+
+
 def _pin(call: ast.Call) -> Pin:
     try:
         fields = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}

@@ -54,6 +54,7 @@ class Results:
     items: list[Item] = field(default_factory=list)
     remarks: Remarks = field(default_factory=Remarks)
     is_open: bool = False  # an analysis was asked for
+    cut: list[str] = field(default_factory=list)  # results that are too long to show
     invented: list[Finding] = field(default_factory=list)  # results that rest on no data
     _seen: set[Any] = field(default_factory=set)
 
@@ -102,6 +103,7 @@ class Results:
             return self._say(f"There is no {in_full(value)}" + f" among {value.among}" * bool(value.among) + ".")
         if count > MOST_ROWS and value.by == ("period",):
             self._say(f"{_capital(in_full(value))} has {count} rows, of which these are the first and the last.")
+            self.cut += [in_full(value)] * key
             value = value.taking([0, count - 1])
         elif value.listing or count > SENTENCES:
             self._say(_names(value)) if value.listing else None

@@ -131,3 +131,11 @@ def test_a_line_is_fetched_while_the_planner_still_writes(indexed_home, monkeypa
         answer.status == "answered"
         and [table.columns for table in answer.tables.values() if "total_revenue" in table] == []
     )
+
+
+def test_a_value_set_against_itself_goes_back_and_a_series_too_long_to_show_is_no_whole_answer(scripted):
+    closes = 'close("ZPHM", "2024")'
+    copilot, model = scripted(f"percent({closes} / {closes})", closes)
+    answer = copilot.ask("How did Zephyrine do in 2024?")
+    assert "both sides are the same" in told(model)
+    assert answer.status == "partial" and "Only the ends" in answer.gaps[0]

@@ -110,7 +110,8 @@ def _named(line: Line) -> Iterator[tuple[str, ast.expr]]:
             given += argument.items() if isinstance(argument, dict) else [(parameter, argument)]
     for name, argument in given:
         several = argument if isinstance(argument, tuple) else getattr(argument, "elts", [argument])
-        yield from ((name, node) for node in several)
+        tried = len(several) > 1 and name not in PERIODS and all(isinstance(_value(n), int | float) for n in several)
+        yield from ((f"{name} {place}" if tried else name, node) for place, node in enumerate(several, 1))
     for node in ast.walk(line.formula):
         sides = [node.left, node.right] if isinstance(node, ast.BinOp) else []
         sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else sides
