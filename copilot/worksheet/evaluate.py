@@ -124,9 +124,9 @@ class Scope:
             case ast.UnaryOp():
                 return self._timed(_unary, node.op, await self.evaluate(node.operand))
             case ast.BinOp():
-                return await self._chain([node.op], [node.left, node.right])
+                return await self._chain(node.op, [node.left, node.right])
             case ast.BoolOp():
-                return await self._chain([node.op] * (len(node.values) - 1), node.values)
+                return await self._chain(node.op, node.values)
             case ast.Compare():
                 sides = [as_value(side) for side in await together(map(self.evaluate, [node.left, *node.comparators]))]
                 pairs = zip(node.ops, sides, sides[1:], strict=False)
@@ -138,11 +138,11 @@ class Scope:
                 return self._timed(_subscript, *await together(map(self.evaluate, [node.value, node.slice])))
         raise Fault(f"{ast.unparse(node)} is not part of the language")
 
-    async def _chain(self, signs: list[Any], nodes: list[ast.expr]) -> Value:
-        result, *rest = map(as_value, await together(map(self.evaluate, nodes)))
-        for sign, part in zip(signs, rest, strict=True):
-            result = self._timed(arithmetic.operate, SIGNS[type(sign)], result, part)
-        return result
+    async def _chain(self, sign: ast.AST, nodes: list[ast.expr]) -> Any:
+        parts = list(map(as_value, await together(map(self.evaluate, nodes))))
+        if isinstance(sign, ast.And) and all(part.unit != "truth" for part in parts):
+            return parts  # between values that are no conditions it is a comma
+        return reduce(lambda a, b: self._timed(arithmetic.operate, SIGNS[type(sign)], a, b), parts)
 
     async def _called(self, function: Function, node: ast.Call) -> Any:
         bound = bind(function, node.args, {keyword.arg or "": keyword.value for keyword in node.keywords})

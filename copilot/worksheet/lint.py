@@ -176,3 +176,5 @@ def _with_definitions(sheet: Sheet) -> Iterator[str]:
             elif name in measures():
                 yield " ".join([measures()[name].label, *measures()[name].terms])
                 yield "365" * (measures()[name].unit == "days")
+            elif form := as_called(name).signature.parameters.get("form"):
+                yield str(form.default)

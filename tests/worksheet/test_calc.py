@@ -128,3 +128,8 @@ def test_details_of_the_latest_row_are_said_once_with_that_row_and_still_filter_
     row = 't = price_target("ZPHM")\n'
     assert calc(f"{row}t.firm\nt.date").answer == calc(f"{row}t").answer
     assert results(calc(f'{row}count(t.firm != "Nobody")')) == results(calc('count(price_target("ZPHM", "all"))'))
+
+
+def test_and_between_values_that_are_no_conditions_lists_them(calc):
+    a, b = 'net_margin("ZPHM", "2024")', 'revenue("KSTW", "2024")'
+    assert calc(f"{a} and {b}").answer == calc(f"{a}\n{b}").answer
