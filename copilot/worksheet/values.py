@@ -70,7 +70,8 @@ class Value:
     said_with: Value | None = field(default=None, repr=False)  # the row whose sentence already holds this detail
 
     def but(self, **changes: Any) -> Value:
-        return Value(**vars(self) | ({"said_with": None} if "rows" in changes else {}) | changes)
+        lost: dict[str, Any] = {"said_with": None} if "rows" in changes else {}
+        return Value(**vars(self) | lost | changes)
 
     def noting(self, *others: Value, **remarks: Sequence[Any]) -> Value:
         """With the remarks of the other values, and these further ones."""
