@@ -45,7 +45,8 @@ def hints_for(question: str, embedder: Embedder, home: Path, count: int, materia
     defined = [
         each for each in functions().values() if not each.core and each.group != MEASURES and each.name not in KEPT
     ]
-    texts = [*(asked for asked, _ in pool), *(term for _, term in names)]
+    question = _bare(question)
+    texts = [*(_bare(*example) for example in pool), *(term for _, term in names)]
     texts += [f"{each.name.replace('_', ' ')}: {each.doc}" for each in defined]
     # A measure is named in a few of the question's words, so each short run of them is compared too.
     words = question.split()[:60]
@@ -59,11 +60,18 @@ def hints_for(question: str, embedder: Embedder, home: Path, count: int, materia
         usable = [at for at in np.argsort(-scores) if needs[at] <= material]
         return list(dict.fromkeys([*[at for at in usable if needs[at]][: (most + 1) // 2], *usable]))[:most]
 
-    chosen = [functions()[name] for name in list(nearest)[: count + 1]]
+    chosen = [functions()[name] for name in list(nearest)[:count]]
     picked = pick((best + whole)[of_defined], [_needs([each.name]) for each in defined], max(count - 2, 1))
     shown = pick(whole[: len(pool)], [_needs(re.findall(r"(\w+)\(", sheet)) for _, sheet in pool], count)
     entries = map(entry, [*chosen, *(defined[at] for at in picked)])
     return Hints(examples()["fixed"], [pool[at] for at in reversed(shown)], list(entries))
+
+
+def _bare(question: str, sheet: str = "") -> str:
+    """Without numbers and an example's own names, by which unlike questions would seem alike."""
+    for name in re.findall(r'"([A-Z][\w ]*)"', sheet):
+        question = re.sub(rf"\b{name}(?:'s?)?", "", question)
+    return " ".join(re.sub(r"\$?\d[\d.,-]*", " ", question).split()) or question
 
 
 def _needs(names: list[str]) -> set[str]:

@@ -58,11 +58,11 @@ class Planner:
                 pass  # the first one is valid
         return sheet
 
-    async def mend(self, fault: str) -> Sheet:
+    async def mend(self, fault: str, *, of_form: bool = False) -> Sheet:
+        """A small model declines as soon as it is reminded that it may, so a mere fault of form does not remind it."""
         self._repairs += 1
-        return await self.again(
-            f"{fault}\nWrite the whole worksheet again, mended. If no data can answer, use decline."
-        )
+        way = "Follow the nearest example." if of_form else "If no data can answer, use decline."
+        return await self.again(f"{fault}\nWrite the whole worksheet again, mended. {way}")
 
     async def again(self, words: str) -> Sheet:
         """The model is told this, and writes the worksheet anew."""
@@ -87,7 +87,7 @@ class Planner:
         except Fault as fault:
             if not self.may_mend:
                 raise BadReply(f"{model.name} wrote no valid worksheet. {fault}") from None
-            return await self.mend(str(fault))
+            return await self.mend(str(fault), of_form=True)
 
     async def _begin(self) -> Model:
         if self._model:

@@ -162,6 +162,12 @@ class Scope:
 
     async def call(self, function: Function, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         bound = bind(function, arguments, keywords)
+        who = bound.arguments.get("who")
+        if isinstance(who, Value) and who.by[-1:] == ("period",) and "when" in function.signature.parameters:
+            # As in volatility(close("ACME", "2021")): the series says whose, and also when.
+            if "when" not in bound.arguments and not who.asked:
+                raise Fault(f"{function.name} takes a company and a period, not a series. Write {function.usage}")
+            bound.arguments.setdefault("when", who.asked)
         if isinstance(function.run, Definition):
             return await self._defined(function.run, dict(bound.arguments))
         for name, given in bound.arguments.items():

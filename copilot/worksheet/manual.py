@@ -5,6 +5,7 @@ from itertools import groupby
 
 from copilot.worksheet.registry import KEPT, MEASURES, Function, functions, other_names
 
+MOST_ARGUMENTS = 12
 # llama.cpp's GBNF. It admits only functions that exist and periods that can be read, and bounds every repetition.
 GRAMMAR = r"""root ::= line ("\n" line){0,%(lines)d}
 line ::= (name " = ")? either
@@ -13,8 +14,8 @@ compared ::= "not "? sum ((" < " | " > " | " <= " | " >= " | " == " | " != ") su
 sum ::= term (" "? ("+" | "-" | "*" | "/" | "**") " "? term){0,6}
 term ::= "-"? atom ("[" either "]" | "." name)?
 atom ::= number | text | name | "True" | call | "(" either ")" | "[" either (", " either){0,20} "]"
-call ::= measure "(" either (", " when)? (", " option){0,2} ")" | %(calls)s
-option ::= ("when" | "before" | "after") "=" when | ("firm" | "form" | "provider") "=" text
+call ::= measure "(" either (", " "when="? when)? (", " option){0,2} ")" | %(calls)s
+option ::= ("before" | "after") "=" when | ("firm" | "form" | "provider") "=" text
 when ::= "\"" period "\"" | "[" when (", " when){0,11} "]" | name | call
 period ::= (point (".." point?)? | ".." point | "last " [0-9]{1,3} " " length "s"?) " ttm"? | "ttm" | "ytd" | "all"
 point ::= ("CY" | "FY")? [12] [0-9]{3} ("-" ("Q" [1-4] | "H" [12] | [01] [0-9] ("-" [0-3] [0-9])?))?
@@ -27,9 +28,9 @@ measure ::= %(measures)s
 
 
 def grammar(lines: int, own: Iterable[str] = ()) -> str:
-    """A function admits only its own keywords, and those with the same share a rule. `own` are the user's measures."""
+    """A function admits only its own keywords and number of arguments. `own` are the user's measures."""
     dated = list(own)
-    by_keywords: dict[str, list[str]] = {}
+    by_keywords: dict[tuple[str, int], list[str]] = {}
     for each in functions().values():
         parameters = each.signature.parameters.values()
         if each.group == MEASURES and list(each.signature.parameters)[1] == "when":
@@ -37,10 +38,12 @@ def grammar(lines: int, own: Iterable[str] = ()) -> str:
         elif each.name not in KEPT:
             named = _any_of(p.name for p in parameters if p.kind != p.VAR_POSITIONAL)
             free = any(p.kind == p.VAR_KEYWORD for p in parameters)
-            by_keywords.setdefault("name" if free else named, []).append(each.name)
+            most = MOST_ARGUMENTS if free or any(p.kind == p.VAR_POSITIONAL for p in parameters) else len(parameters)
+            by_keywords.setdefault(("name" if free else named, max(most, 1)), []).append(each.name)
     rules = []
-    for n, (keywords, names) in enumerate(by_keywords.items()):
-        rules.append(f'call{n} ::= ({_any_of(names)}) "(" (given{n} (", " given{n}){{0,11}})? ")"')
+    for n, ((keywords, most), names) in enumerate(by_keywords.items()):
+        more = f'(", " given{n}){{0,{most - 1}}}' * (most > 1)
+        rules.append(f'call{n} ::= ({_any_of(names)}) "(" (given{n} {more})? ")"')
         rules.append(f'given{n} ::= (({keywords}) "=")? either' if keywords else f"given{n} ::= either")
     calls = " | ".join(f"call{n}" for n in range(len(by_keywords)))
     return GRAMMAR % {"lines": lines - 1, "measures": _any_of(dated), "calls": calls} + "\n".join(rules) + "\n"

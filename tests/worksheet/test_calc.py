@@ -133,3 +133,9 @@ def test_details_of_the_latest_row_are_said_once_with_that_row_and_still_filter_
 def test_and_between_values_that_are_no_conditions_lists_them(calc):
     a, b = 'net_margin("ZPHM", "2024")', 'revenue("KSTW", "2024")'
     assert calc(f"{a} and {b}").answer == calc(f"{a}\n{b}").answer
+
+
+def test_a_series_in_place_of_a_company_brings_its_period_or_is_refused(calc):
+    expected = calc('max_drawdown("ZPHM", "2022")').answer
+    assert calc('max_drawdown(close("ZPHM", "2022"))').answer == expected
+    assert "not a series" in calc('max_drawdown(2 * close("ZPHM", "2022"))').gaps[0]

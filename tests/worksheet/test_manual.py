@@ -6,7 +6,7 @@ from copilot.agents.hints import examples
 from copilot.worksheet import manual
 from copilot.worksheet.lint import checked, unused_numbers
 from copilot.worksheet.parse import Definition, calls_in
-from copilot.worksheet.registry import functions
+from copilot.worksheet.registry import functions, other_names
 from tests.conftest import ROOT
 
 
@@ -18,7 +18,7 @@ def test_the_manuals_page_is_the_registrys():
 def test_every_function_is_documented_and_in_the_grammar():
     rules = re.findall(r"(?m)^(?:measure ::= (.*)|call\d+ ::= \((.*?)\))", manual.grammar(8))
     admitted = re.findall(r'"(\w+)"', " ".join(map("".join, rules)))
-    assert set(admitted) == functions().keys() - {"pin"}
+    assert set(admitted) == (functions().keys() | other_names().keys()) - {"pin", "define"}
     assert [name for name, function in functions().items() if not function.doc] == []
 
 

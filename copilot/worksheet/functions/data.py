@@ -102,7 +102,10 @@ def keyed(found: Value, several: bool, who: Any, when: Any) -> Value:
         found = found.but(
             rows=found.rows.assign(**{g: found.rows["entity"].map(known[g]) for g in GROUPS if g in known})
         )
-    return found.but(by=by, among=among).noting(*picks, via=[pick for pick in picks if pick.listing or not pick.by])
+    asked = when if isinstance(when, str) else None
+    return found.but(by=by, among=among, asked=asked).noting(
+        *picks, via=[pick for pick in picks if pick.listing or not pick.by]
+    )
 
 
 async def gathered(works: list[Any]) -> Value:
