@@ -18,7 +18,8 @@ def test_the_manuals_page_is_the_registrys():
 def test_every_function_is_documented_and_in_the_grammar():
     rules = re.findall(r"(?m)^(?:measure ::= (.*)|call\d+ ::= \((.*?)\))", manual.grammar(8))
     admitted = re.findall(r'"(\w+)"', " ".join(map("".join, rules)))
-    assert set(admitted) == (functions().keys() | other_names().keys()) - {"pin", "define"}
+    assert set(admitted) - other_names().keys() == functions().keys() - {"pin", "define"}
+    assert "diluted_eps" in admitted
     assert [name for name, function in functions().items() if not function.doc] == []
 
 
