@@ -14,7 +14,8 @@ compared ::= "not "? sum ((" < " | " > " | " <= " | " >= " | " == " | " != ") su
 sum ::= term (" "? ("+" | "-" | "*" | "/" | "**") " "? term){0,6}
 term ::= "-"? atom ("[" either "]" | "." name)?
 atom ::= number | text | name | "True" | call | "(" either ")" | "[" either (", " either){0,20} "]"
-call ::= measure "(" either (", " "when="? when)? (", " option){0,2} ")" | %(calls)s
+call ::= measure "(" who (", " "when="? when)? (", " option){0,2} ")" | %(calls)s
+who ::= "\"" [^"\\\n()]{1,60} "\"" | "[" who (", " who){0,20} "]" | call | name ("[" either "]")?
 option ::= ("before" | "after") "=" when | ("firm" | "form" | "provider") "=" text
 when ::= "\"" period "\"" | "[" when (", " when){0,11} "]" | name | call
 period ::= (point (".." point?)? | ".." point | "last " [0-9]{1,3} " " length "s"?) " ttm"? | "ttm" | "ytd" | "all"
