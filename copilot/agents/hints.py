@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,12 +15,14 @@ from pathlib import Path
 import numpy as np
 
 from copilot.market.measures import measures
+from copilot.material.passages import content_of
 from copilot.worksheet.manual import entry
 from copilot.worksheet.registry import KEPT, MEASURES, functions
 from tools_index.embedding import Embedder
 from tools_index.home import private_folder
 
 Example = tuple[str, str]  # a question and its worksheet
+NAMED = 0.25  # added to the likeness of a function that the question names: the embedder hears little in a term of art
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,11 @@ def hints_for(question: str, embedder: Embedder, home: Path, count: int, materia
         return list(dict.fromkeys([*[at for at in usable if needs[at]][: (most + 1) // 2], *usable]))[:most]
 
     chosen = [functions()[name] for name in list(nearest)[:count]]
-    picked = pick((best + whole)[of_defined], [_needs([each.name]) for each in defined], max(count - 2, 1))
-    shown = pick(whole[: len(pool)], [_needs(re.findall(r"(\w+)\(", sheet)) for _, sheet in pool], count)
+    named, calls = _named_in(question), [re.findall(r"(\w+)\(", sheet) for _, sheet in pool]
+    scores = (best + whole)[of_defined] + [named[each.name] for each in defined]
+    picked = pick(scores, [_needs([each.name]) for each in defined], max(count - 2, 1))
+    scores = whole[: len(pool)] + [max(named.get(name, 0) for name in called) / 2 for called in calls]
+    shown = pick(scores, list(map(_needs, calls)), count)
     entries = map(entry, [*chosen, *(defined[at] for at in picked)])
     return Hints(examples()["fixed"], [pool[at] for at in reversed(shown)], list(entries))
 
@@ -72,6 +78,16 @@ def _bare(question: str, sheet: str = "") -> str:
     for name in re.findall(r'"([A-Z][\w ]*)"', sheet):
         question = re.sub(rf"\b{name}(?:'s?)?", "", question)
     return " ".join(re.sub(r"\$?\d[\d.,-]*", " ", question).split()) or question
+
+
+def _named_in(question: str) -> dict[str, float]:
+    """For each function outside the core, how far the question has the rarer words of its name."""
+    words = {name: content_of(name.replace("_", " ")) for name in functions()}
+    uses, own = Counter(word for name in words.values() for word in name), content_of(question)
+    return {
+        name: NAMED * min(sum(1 / uses[word] for word in held) * len(held) / max(len(words[name]), 1), 1)
+        for name, held in ((name, words[name] & own) for name, each in functions().items() if not each.core)
+    }
 
 
 def _needs(names: list[str]) -> set[str]:

@@ -137,5 +137,5 @@ def test_a_value_set_against_itself_goes_back_and_a_series_too_long_to_show_is_n
     closes = 'close("ZPHM", "2024")'
     copilot, model = scripted(f"percent({closes} / {closes})", closes)
     answer = copilot.ask("How did Zephyrine do in 2024?")
-    assert "both sides are the same" in told(model)
+    assert "both sides are the same" in told(model, 1)
     assert answer.status == "partial" and "Only the ends" in answer.gaps[0]
