@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from copilot.models import Request, ScriptedModel
+from copilot.models.schemas import WRAPPER
 
 
 def question_in(request: Request) -> str:
@@ -35,7 +36,8 @@ def _argue(request: Request) -> dict[str, Any]:
 
 def _first_tool(request: Request) -> dict[str, Any]:
     """The tool on file where one is offered: it is the one that takes no arguments."""
-    calls = [action["properties"] for action in request.schema["anyOf"] if "tool" in action["properties"]]
+    schema = request.schema.get("properties", {}).get(WRAPPER, request.schema)  # as it is sent to a server
+    calls = [action["properties"] for action in schema["anyOf"] if "tool" in action["properties"]]
     on_file = [call["tool"]["enum"][0] for call in calls if "arguments" not in call]
     return {"action": "call", "tool": on_file[0]} if on_file else {"action": "decline"}
 

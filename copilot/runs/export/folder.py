@@ -73,14 +73,16 @@ def _data(answer: Answer, tables: Mapping[str, Table]) -> Iterator[tuple[str, by
         rows = tables[read.table].rows.slice(low, high - low + 1)
         yield "data/prices.csv", _csv(rows.take(oldest_first(days_of(rows, tables[read.table].info.date_column or ""))))
     stems: Counter[str] = Counter()
-    for name in dict.fromkeys(source.table for source in answer.sources):
-        info = tables[name].info
-        if info.tool not in OWN_MATERIAL:
-            stem = re.sub(r"[^a-z0-9]+", "-", f"{info.arguments.get('symbol', '')} {info.tool}".lower()[-80:]).strip(
-                "-"
+    used = [tables[name] for name in {source.table for source in answer.sources}]
+    # Not by their ids, which depend on whose reply came first: the same report gives the same files.
+    for table in sorted(used, key=lambda table: (table.info.tool, str(table.info.arguments), table.info.provider)):
+        if (info := table.info).tool not in OWN_MATERIAL:
+            words = f"{info.arguments.get('symbol', '')} {info.tool}".lower()[-80:]
+            stem = re.sub(r"[^a-z0-9]+", "-", words).strip("-") + "-quarter" * (
+                info.arguments.get("period") == "quarter"
             )
             stems[stem] += 1
-            yield f"data/{stem}{f'-{name}' * (stems[stem] > 1 or stem == 'prices')}.csv", _csv(tables[name].rows)
+            yield f"data/{stem}{f'-{stems[stem]}' * (stems[stem] > 1 or stem == 'prices')}.csv", _csv(table.rows)
 
 
 def _csv(rows: Any) -> bytes:
