@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import weakref
-from collections.abc import AsyncGenerator, Coroutine, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from copilot import engine
 from copilot.answer import Answer, Workflow
@@ -16,13 +14,13 @@ from copilot.errors import UsageError
 from copilot.events import Event, RunFinished
 from copilot.models import Budget
 from copilot.runs.store import Store
+from copilot.runtime.blocking import wait
 from copilot.runtime.services import Gate, Services
 from copilot.settings import PER_RUN, load_settings, stored_options
 
 if TYPE_CHECKING:
     from copilot.saved import Sheets, Watches
 
-T = TypeVar("T")
 
 ARGUMENTS = {
     "ask": {"follows"},
@@ -203,28 +201,3 @@ async def resume(run_id: str, **options: Any) -> AsyncGenerator[Event]:
 async def answer_of(events: AsyncGenerator[Event]) -> Answer:
     async with aclosing(events):
         return [event.answer async for event in events if isinstance(event, RunFinished)][-1]
-
-
-def wait(work: Coroutine[Any, Any, T]) -> T:
-    """Runs the async core from plain code, also where a loop is running already, as in Jupyter."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _wait_in_thread(work)
-    return asyncio.run(work)
-
-
-def _wait_in_thread(work: Coroutine[Any, Any, T]) -> T:
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(work)
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(loop.run_until_complete, task).result()
-            except KeyboardInterrupt:
-                loop.call_soon_threadsafe(task.cancel)
-                raise
-    finally:
-        loop.close()
