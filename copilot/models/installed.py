@@ -1,6 +1,7 @@
 """A `llama-server` that the user has installed. It may be built for this CPU or GPU, which the bundled one is not."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from copilot.errors import ModelError
 
 VARIABLE = "FINCOPILOT_LLAMA_SERVER"  # a program, or "none" for the bundled llama.cpp
 START_SECONDS = 600.0
+ASK_SECONDS = 20.0
 
 
 def installed_server() -> Path | None:
@@ -19,7 +21,23 @@ def installed_server() -> Path | None:
         return None
     if not (found := shutil.which(os.path.expanduser(chosen or "llama-server"))) and chosen:  # noqa: PTH111
         raise ModelError(f"{VARIABLE} names {chosen}, which is no program. Correct it, or set it to none.")
-    return Path(found) if found else None
+    return Path(found) if found and (chosen or not _is_plain(found)) else None
+
+
+def _is_plain(program: str) -> bool:
+    """Whether it is built for any x86 CPU and finds no GPU. Such a build is many times slower than the bundled one."""
+
+    def said(*arguments: str) -> str:
+        done = subprocess.run([program, *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=ASK_SECONDS)
+        return (done.stdout + done.stderr).decode(errors="replace")
+
+    try:
+        features = said("-m", os.devnull, "--host", "127.0.0.1", "--port", "0")  # listed before the model fails to load
+        if "SSE3 = 1" not in features or "AVX2 = 1" in features:
+            return False
+        return not re.search(r"^ +(?!BLAS)\w+: .* MiB", said("--list-devices"), re.MULTILINE)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
 
 
 class Installed:

@@ -22,6 +22,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from copilot.errors import ModelError
 from copilot.models import Budget, Models, Request, convert, weights
+from copilot.models.installed import installed_server
 from copilot.settings import Settings
 from tests.support.command import is_gone, run, until
 
@@ -261,8 +262,33 @@ async def test_a_template_with_the_date_in_it_is_never_given_another_day_s_state
 def llama_server(monkeypatch):
     if not (program := shutil.which("llama-server")):
         pytest.skip("needs llama-server, such as conda-forge's llama.cpp")
-    monkeypatch.delenv("FINCOPILOT_LLAMA_SERVER")
+    monkeypatch.setenv("FINCOPILOT_LLAMA_SERVER", program)
     return program
+
+
+@pytest.mark.parametrize(
+    ("features", "device", "used"),
+    [
+        ("SSE3 = 1", "BLAS: MKL", False),
+        ("SSE3 = 1", "Vulkan0: Radeon", True),
+        ("SSE3 = 1 | AVX2 = 1", "BLAS: MKL", True),
+        ("NEON = 1", "BLAS: Accelerate", True),
+    ],
+)
+def test_a_server_on_the_path_is_passed_over_if_it_has_neither_avx2_nor_a_gpu(
+    tmp_path, monkeypatch, features, device, used
+):
+    program = tmp_path / "llama-server"
+    program.write_text(
+        f'#!/bin/sh\nif [ "$1" = --list-devices ]; then echo "  {device} (8 MiB, 8 MiB free)"\n'
+        f'else echo "system_info: n_threads = 2 | CPU : {features} |" >&2; exit 1; fi\n'
+    )
+    program.chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("FINCOPILOT_LLAMA_SERVER")
+    assert installed_server() == (program if used else None)
+    monkeypatch.setenv("FINCOPILOT_LLAMA_SERVER", "llama-server")
+    assert installed_server() == program
 
 
 async def test_an_installed_server_is_used_behind_the_key_keeps_its_prefix_and_ends_on_close(tiny, start, llama_server):
