@@ -86,6 +86,10 @@ def discover(url: str, name: str | None, key: str | None, place: Place) -> Serve
                 break
         if response.status_code == 401 and not name:
             raise Fault("key").error("", place)
+        if response.is_server_error and not name:  # as llama.cpp answers while it loads the weights
+            raise ModelError(
+                f"{place.server} is not ready (HTTP {response.status_code}). Try again once it has started."
+            )
         models = _listed(response)
         name = name or _choose(list(models), place)
         entry = models.get(name) or models.get(f"{name}:latest") or {}

@@ -140,6 +140,13 @@ def test_a_return_without_dividends_says_that_it_is_price_only():
     assert "price only" in failing.calc('total_return("A", "2025-01")').remarks.gaps[0]
 
 
+def test_a_benchmark_is_measured_over_the_days_of_a_stock_that_was_listed_later():
+    closes = {"A": [10.0, 11.0, 12.0], "B": [50.0, 80.0, 100.0, 104.0, 105.0]}
+    market = Market({"historical": lambda given: bars(TODAY, *closes[given["symbol"]])})
+    own, benchmark, _ = market.calc('price_review("A", against="B")').parts
+    assert (own.scalar(), benchmark.scalar()) == pytest.approx((0.2, 0.05))
+
+
 def test_a_months_drawdown_is_measured_from_the_close_before():
     assert Market({"historical": PRICES}).calc('max_drawdown("A", "2025-01")').scalar() == pytest.approx(-0.1)
 

@@ -271,6 +271,11 @@ async def test_an_unreachable_server_is_named_without_its_password():
     assert "secret" not in str(caught.value)
 
 
+async def test_a_server_that_is_still_loading_is_not_said_to_have_no_model(serve):
+    with pytest.raises(ModelError, match=r"not ready \(HTTP 503\)"):
+        await ask(at(serve({}, pages={"/v1/models": Failure(503, "Loading model")})))
+
+
 async def test_a_server_that_goes_away_is_named():
     with ModelServer({"*": GOOD}) as server:
         models = at(server)

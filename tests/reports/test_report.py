@@ -86,7 +86,8 @@ def test_a_capable_model_chooses_and_writes_within_twelve_calls_but_cannot_inven
     assert "999" not in answer.answer and "made-up" not in answer.answer
     assert "**Bull.** Volume grows." in section(answer, "Bull and bear cases")
     assert "inventory" in section(answer, "Ordered by the reviewer") and "What moved profit" in headings(answer)
-    assert "Bramblegate Trucks is left out" in section(answer, "Notes") and "Nonesuch" not in answer.answer
+    assert "Bramblegate Trucks is left out" in section(answer, "Notes")
+    assert "“Nonesuch” matches no listed company" in section(answer, "Notes") and answer.answer.count("Nonesuch") == 1
 
 
 def test_a_bank_is_valued_and_reviewed_as_one_with_the_users_options_and_specialists(scripted, shared_home, tmp_path):

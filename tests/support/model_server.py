@@ -165,6 +165,8 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if server.key and given != server.key:
                 raise Failure(401, f"Incorrect API key provided: {given}.", "invalid_api_key")
+            if isinstance(page := server.pages.get(self.path), Failure):
+                raise page
             if self.path in server.pages:
                 return self._send(200, json.dumps(server.pages[self.path]))
             if not responses and self.path != "/v1/chat/completions":

@@ -105,14 +105,16 @@ class Team:
         found = []
         for name in names:
             try:
-                found.append(await _feed(self.run).resolve(name))
+                entity = await _feed(self.run).resolve(name)
             except (UnknownName, Missing):
-                self.office.gaps += [f"“{name}” matches no listed company, and is not compared."] * bool(
-                    self.options.peers
-                )
-        # A ticker that no list knows has no name. The user may mean it; a model has more likely made it up.
-        known = [each for each in found if self.options.peers or each.name not in ("", each.symbol)]
-        return [symbol for symbol in dict.fromkeys(each.symbol for each in known) if symbol != self.company.symbol]
+                entity = None
+            # A ticker that no list knows has no name. The user may mean it; a model has more likely made it up.
+            if entity and (self.options.peers or entity.name not in ("", entity.symbol)):
+                found.append(entity.symbol)
+            else:
+                told = self.office.gaps if self.options.peers else self.office.notes
+                told.append(f"“{name}” matches no listed company, and is not compared.")
+        return [symbol for symbol in dict.fromkeys(found) if symbol != self.company.symbol]
 
     async def reassign(self) -> None:
         """A specialist that found nothing takes its second route, once. What the first lacked stays a gap."""

@@ -64,7 +64,7 @@ async def stocks(
     ]
     rows = listed[wanted][["symbol", "name", "market_cap"]].reset_index().to_dict("records")
     mask = listed.index.isin([row["index"] for row in companies_among(rows)])
-    among = "US-listed companies" + f" ({', '.join(words)})" * bool(words)
+    among = "US-listed companies" + f" ({', '.join(dict.fromkeys(words))})" * bool(words)
     return _companies(table, mask, among, scope).noting(notes=[ONE_EACH])
 
 
