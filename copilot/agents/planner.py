@@ -48,11 +48,11 @@ class Planner:
         """`on_text` gets the first try as it is written. Raises BadReply where no valid worksheet comes."""
         sheet = await self._valid(on_text)
         if (unused := unused_numbers(self._question, sheet)) and not _calculates_nothing(sheet):
-            listed, first = ", ".join(unused), unused[0].replace(",", "")
+            way_out = f" If a number needs no formula, add the line ignore({unused[0].replace(',', '')})."
             try:
                 return await self.again(
-                    f"No line uses the question's {listed}. Write the whole worksheet again, so that it does all that "
-                    f"the question asks. If a number needs no formula, add the line ignore({first})."
+                    f"No line uses the question's {', '.join(unused)}. Write the whole worksheet again, so that it "
+                    f"does all that the question asks.{way_out * (await self._begin()).profile.dismisses}"
                 )
             except BadReply:
                 pass  # the first one is valid

@@ -7,14 +7,14 @@ from typing import Any
 
 from copilot.evidence.findings import Entity
 from copilot.market.assets import asset_named, kind_of
-from copilot.market.directory import Directory, Listing, short_name
+from copilot.market.directory import Directory, Listing, name_words, short_name
 from tools_index.spec import ToolError
 
 Rows = Callable[[str, dict[str, Any]], Awaitable[list[dict[str, Any]]]]
 
 TICKER = re.compile(r"\^?[A-Z0-9]{1,10}(?:[.\-/=][A-Z0-9]{1,4}){0,2}")
 LONGEST_TICKER = 5  # without a suffix; a longer word in capitals is a name
-WELL_KNOWN = 2e9  # the market cap from which a misspelt name is mended
+WELL_KNOWN = 2e9  # the market cap from which a user is likely to mean a company
 
 
 @dataclass
@@ -50,11 +50,15 @@ async def resolve(written: str, listed: Directory, rows: Rows) -> Resolved | Non
         first, *others = (listing.entity(written) for listing in found)
         rivals = " or ".join(other.title for other in others)
         return Resolved(first, [f"“{written}” was taken to mean {first.title}, not {rivals}."] * bool(others), others)
-    if near := listed.misspelt(name, WELL_KNOWN):
-        return Resolved(near.entity(written), [f"“{written}” was taken to mean {near.entity().title}."])
-    if name.islower() and name.isalpha() and len(name) <= LONGEST_TICKER:
+    if name.islower() and name.isalpha() and len(name) <= LONGEST_TICKER and not spelt_alike(name, listed):
         return Resolved((await _profiled(name.upper(), rows)).entity(written))
     return None
+
+
+def spelt_alike(name: str, listed: Directory) -> str:
+    """Only ever offered, never taken: a private company or a brand is often one letter from a listed one."""
+    near = listed.misspelt(name, WELL_KNOWN)
+    return near.entity().title if near else ""
 
 
 def _asset_or_namesake(asset: Entity, name: str, listed: Directory) -> Resolved:
@@ -101,4 +105,6 @@ async def _searched(name: str, rows: Rows) -> list[Listing]:
         found = Directory(await rows("equity.search", {"query": name})).by_name(name)
     except ToolError:
         return []
-    return found if len(found) == 1 else []
+    # A fund's name ends in words for what it holds, which name no fund.
+    begins = len(found) == 1 and "".join(name_words(found[0].name)).startswith("".join(name_words(name)))
+    return found if begins else []

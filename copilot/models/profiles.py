@@ -11,6 +11,7 @@ class Profile:
     max_lines: int  # of a worksheet
     examples: int  # retrieved for the planner
     plan_repairs: int  # times that a worksheet's fault goes back
+    dismisses: bool  # the planner is told that it may dismiss a number of the question; a small one dismisses any
     replans: int  # times that the planner may look at results
     agent_steps: int
     tools_shown: int
@@ -30,6 +31,7 @@ _TABLE = {
     "max_lines":       (8,       20,       60),
     "examples":        (4,       6,        8),
     "plan_repairs":    (1,       2,        3),
+    "dismisses":       (False,   True,     True),
     "replans":         (0,       1,        2),
     "agent_steps":     (4,       6,        10),
     "tools_shown":     (3,       5,        8),

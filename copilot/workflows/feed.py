@@ -13,7 +13,7 @@ from copilot.agents.subtask import Agent
 from copilot.evidence.findings import Entity
 from copilot.evidence.tables import Table
 from copilot.market.assets import asset_named, kind_of
-from copilot.market.companies import Resolved, resolve
+from copilot.market.companies import Resolved, resolve, spelt_alike
 from copilot.market.directory import Directory
 from copilot.material.web import web_search_tool
 from copilot.plan import Subtask
@@ -82,7 +82,7 @@ class LiveFeed:
                 return found
             if outage:
                 raise Missing(f"The list of companies could not be had, so “{name}” is unknown: {outage}")
-            raise UnknownName(name)
+            raise UnknownName(name, spelt_alike(name, listed))
 
         return await self.run.once(("resolve", name), look)
 

@@ -17,10 +17,9 @@ class Fault(CopilotError):
 
 
 class UnknownName(Fault):
-    def __init__(self, name: str) -> None:
-        super().__init__(
-            f"No listed company or fund is named “{name}”. It may be private, or listed under another name"
-        )
+    def __init__(self, name: str, alike: str = "") -> None:
+        other = f"a misspelling of {alike}" if alike else "listed under another name"
+        super().__init__(f"No listed company or fund is named “{name}”. It may be private, or {other}")
         self.name = name
 
 

@@ -78,6 +78,20 @@ def test_another_company_cannot_stand_in_for_an_unknown_one(scripted):
     assert answer.status != "answered" and "Frobnitz Labs" in " ".join(answer.gaps)
 
 
+def test_a_company_that_is_spelt_nearly_so_is_offered_and_never_answered_for(scripted):
+    copilot, model = scripted('price("Kestrelbay Automotive")', 'price("KSTW")')
+    answer = copilot.ask("What does Kestrelbay Automotive trade at?")
+    assert "misspelling of Kestrelway" in told(model, 1)
+    assert answer.status == "partial" and "Kestrelbay" in answer.gaps[0]
+
+
+@pytest.mark.parametrize(("profile", "offered"), [("small", False), ("large", True)])
+def test_only_a_capable_planner_is_told_that_it_may_dismiss_a_number(scripted, profile, offered):
+    copilot, model = scripted('max(close("ZPHM", "all"))', profile=profile)
+    copilot.ask("Zephyrine's highest close before 2022?")
+    assert "No line uses the question's 2022" in told(model, 1) and ("ignore(2022)" in told(model, 1)) == offered
+
+
 def test_the_model_may_decline_explain_or_ask_back(scripted):
     declined = scripted('decline("Segments are not in the data.")')[0].ask("Zephyrine's sales of vans?")
     assert declined.status == "unanswered" and "Segments are not in the data." in declined.gaps[0]

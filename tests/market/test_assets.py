@@ -78,3 +78,12 @@ def test_each_kind_has_its_own_tool_and_way_of_being_written(recorded):
 
 def test_an_index_has_no_statements(sample):
     assert "is an index, which has no revenue" in sample.calc('revenue("Nasdaq", "2024")').gaps[0]
+
+
+@pytest.mark.parametrize(("name", "symbol"), [("Halden Short", "HSB"), ("10y", None)])
+async def test_a_searched_fund_is_known_by_the_start_of_its_name_and_not_by_the_end(name, symbol):
+    async def search(tool, arguments):
+        return [{"symbol": "HSB", "name": "Halden Short Bond 7-10Y"}]
+
+    found = await resolve(name, LISTED, search)
+    assert (found and found.entity.symbol) == symbol
