@@ -75,7 +75,8 @@ def built_index():
     code = (
         "import sys, pathlib; from tools_index import ToolIndex; from copilot.agents.hints import hints_for; "
         "from tools_index.embedding import load_embedder; ToolIndex.load(home=sys.argv[1]).rank(['price']); "
-        "hints_for('price', load_embedder(None), pathlib.Path(sys.argv[1]), 1, set())"
+        "from copilot.models.profiles import SMALL; "
+        "hints_for('price', load_embedder(None), pathlib.Path(sys.argv[1]), SMALL, set())"
     )
     subprocess.run([sys.executable, "-c", code, folder], check=True, cwd=ROOT, env=environment)
     return folder / "index"

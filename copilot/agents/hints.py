@@ -16,6 +16,7 @@ import numpy as np
 
 from copilot.market.measures import measures
 from copilot.material.passages import content_of
+from copilot.models.profiles import Profile
 from copilot.worksheet.manual import entry
 from copilot.worksheet.registry import KEPT, MEASURES, functions
 from tools_index.embedding import Embedder
@@ -41,9 +42,10 @@ def examples() -> dict[str, list[Example]]:
     return found
 
 
-def hints_for(question: str, embedder: Embedder, home: Path, count: int, material: Set[str]) -> Hints:
+def hints_for(question: str, embedder: Embedder, home: Path, profile: Profile, material: Set[str]) -> Hints:
     """`material` holds "data" and "docs" where the user gave such files. What reads them then gets half the room."""
-    pool = examples()["retrieved"]
+    fixed, count = examples()["fixed"], profile.examples
+    pool = [*fixed, *examples()["retrieved"]]
     names = [(name, term) for name, each in measures().items() for term in (each.label.replace("{} ", ""), *each.terms)]
     defined = [
         each for each in functions().values() if not each.core and each.group != MEASURES and each.name not in KEPT
@@ -51,12 +53,13 @@ def hints_for(question: str, embedder: Embedder, home: Path, count: int, materia
     question = _bare(question)
     texts = [*(_bare(*example) for example in pool), *(term for _, term in names)]
     texts += [f"{each.name.replace('_', ' ')}: {each.doc}" for each in defined]
+    texts += [_form(_bare(*example)) for example in pool]
     # A measure is named in a few of the question's words, so each short run of them is compared too.
     words = question.split()[:60]
     runs = [" ".join(words[start : start + length]) for length in (1, 3) for start in range(len(words) - length + 1)]
-    likeness = embedder.embed_queries([question, *runs]) @ _vectors(texts, embedder, home).T
-    whole, best = likeness[0], likeness.max(axis=0)
-    of_measures, of_defined = slice(len(pool), len(pool) + len(names)), slice(len(pool) + len(names), None)
+    likeness = embedder.embed_queries([_form(question), question, *runs]) @ _vectors(texts, embedder, home).T
+    in_form, whole, best = likeness[0, -len(pool) :], likeness[1], likeness[1:].max(axis=0)
+    of_measures, of_defined = slice(len(pool), len(pool) + len(names)), slice(len(pool) + len(names), -len(pool))
     nearest = dict.fromkeys(names[at][0] for at in np.argsort(-(best + whole / 2)[of_measures])[: 6 * count])
 
     def pick(scores: np.ndarray, needs: list[set[str]], most: int) -> list[int]:
@@ -67,10 +70,14 @@ def hints_for(question: str, embedder: Embedder, home: Path, count: int, materia
     named, calls = _named_in(question), [re.findall(r"(\w+)\(", sheet) for _, sheet in pool]
     scores = (best + whole)[of_defined] + [named[each.name] for each in defined]
     picked = pick(scores, [_needs([each.name]) for each in defined], max(count - 2, 1))
-    scores = whole[: len(pool)] + [max(named.get(name, 0) for name in called) / 2 for called in calls]
+    scores = (whole[: len(pool)] + 2 * in_form) / 3 + [
+        max(named.get(name, 0) for name in called) / 2 for called in calls
+    ]
+    # A small model copies the last example, so where a fixed one is the nearest, it is shown again.
+    scores[: len(fixed)] -= 1 if profile.replans else 0
     shown = pick(scores, list(map(_needs, calls)), count)
     entries = map(entry, [*chosen, *(defined[at] for at in picked)])
-    return Hints(examples()["fixed"], [pool[at] for at in reversed(shown)], list(entries))
+    return Hints(fixed, [pool[at] for at in reversed(shown)], list(entries))
 
 
 def _bare(question: str, sheet: str = "") -> str:
@@ -78,6 +85,21 @@ def _bare(question: str, sheet: str = "") -> str:
     for name in re.findall(r'"([A-Z][\w ]*)"', sheet):
         question = re.sub(rf"\b{name}(?:'s?)?", "", question)
     return " ".join(re.sub(r"\$?\d[\d.,-]*", " ", question).split()) or question
+
+
+def _form(question: str) -> str:
+    """Without its measures and names. An example should do what the question does, whatever it does it to."""
+    unnamed = re.sub(r"\b[A-Z]\w*'s?(?!\w)|(?<!^)(?<![.?!] )\b[A-Z][\w&]*", "", _terms().sub("figure", question))
+    return " ".join(unnamed.split()) or question
+
+
+@cache
+def _terms() -> re.Pattern[str]:
+    """Of the measures that are all used alike. Prices, targets and yields have examples of their own."""
+    alike = [each for each in measures().values() if all(place.shape == "statement" for place, _ in each.places)]
+    alike += [each for each in measures().values() if each.unit == "ratio"]
+    terms = {term for each in alike for term in (each.label.replace("{} ", ""), *each.terms)}
+    return re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(terms, key=len, reverse=True)))})s?\b", re.IGNORECASE)
 
 
 def _named_in(question: str) -> dict[str, float]:

@@ -97,7 +97,7 @@ class Planner:
         embedder = await self._run.services.embedder()
         settings, tables = self._run.settings, self._run.tables.values()
         material = {"data" for table in tables if table.info.tool == "data"} | {"docs" for _ in settings.docs}
-        hints = await asyncio.to_thread(hints_for, said, embedder, settings.home, profile.examples, material)
+        hints = await asyncio.to_thread(hints_for, said, embedder, settings.home, profile, material)
         if settings.docs and not profile.replans:
             # A small model copies the nearest example. The documents bring their own, and a measure would ignore them.
             hints = replace(hints, examples=[], functions=[])

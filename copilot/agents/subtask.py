@@ -13,6 +13,7 @@ from copilot.evidence.tables import Table
 from copilot.market.assets import kind_of
 from copilot.market.companies import TICKER
 from copilot.market.periods import read_when
+from copilot.material.passages import content_of
 from copilot.models import Message, Model, Request
 from copilot.runtime.run import Run
 from copilot.worksheet.faults import Missing, UnknownName
@@ -220,8 +221,15 @@ class Agent:
         named = pin.has(WHO) or subject.name.casefold() in str([pin.arguments, pin.where]).replace("_", " ").casefold()
         if kind_of(subject.symbol) == "country" and home not in (None, subject.name) and not named:
             return f"{pin.tool} is about the {home}, and nothing in its call names {subject.name}."
-        if self.offered[pin.tool].weak and not self._is_thorough:
+        if self._is_thorough:
+            return ""
+        if self.offered[pin.tool].weak:
             return f"No tool matches “{pin.what}” well, so {pin.tool} may give something else."
+        call = content_of(f"{pin.tool} {pin.arguments} {pin.where} {pin.column} {home}".replace("_", " "))
+        if (who := self.need.who) and not (
+            named or pin.has(SYMBOL, PRICES) or call & content_of(f"{who} {subject.name}")
+        ):
+            return f"Nothing in the call of {pin.tool} names “{who}”, so the figure may be of something else."
         return ""
 
     def _unit(self, table: Table, column: str, value: Value) -> dict[str, Any]:
