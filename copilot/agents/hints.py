@@ -70,11 +70,11 @@ def hints_for(question: str, embedder: Embedder, home: Path, profile: Profile, m
     named, calls = _named_in(question), [re.findall(r"(\w+)\(", sheet) for _, sheet in pool]
     scores = (best + whole)[of_defined] + [named[each.name] for each in defined]
     picked = pick(scores, [_needs([each.name]) for each in defined], max(count - 2, 1))
-    scores = (whole[: len(pool)] + 2 * in_form) / 3 + [
-        max(named.get(name, 0) for name in called) / 2 for called in calls
-    ]
-    # A small model copies the last example, so where a fixed one is the nearest, it is shown again.
-    scores[: len(fixed)] -= 1 if profile.replans else 0
+    scores = whole[: len(pool)] + [max(named.get(name, 0) for name in called) / 2 for called in calls]
+    if profile.replans:
+        scores[: len(fixed)] = -np.inf
+    else:  # A small model copies the last example. So form counts for more than topic, and a fixed one may come again.
+        scores += (in_form - whole[: len(pool)]) * 2 / 3
     shown = pick(scores, list(map(_needs, calls)), count)
     entries = map(entry, [*chosen, *(defined[at] for at in picked)])
     return Hints(fixed, [pool[at] for at in reversed(shown)], list(entries))

@@ -80,6 +80,12 @@ def test_the_agent_sees_real_choices_in_a_short_prompt_that_only_grows(harbours)
     assert second.schema["anyOf"][0]["properties"]["where"]["properties"]["kind"]["enum"] == ["ferry", "cargo"]
 
 
+def test_a_small_agents_call_that_leaves_out_whom_it_is_for_is_a_gap(harbours):
+    agent = finds("berth_occupancy", "berths", {"kind": "ferry"}, country="spain")
+    answer = harbours('find("berth occupancy of ferries", "Port Elsewhere", "2024-03")', agent)
+    assert answer.status == "partial" and "names “Port Elsewhere”" in answer.gaps[0]
+
+
 def test_a_failed_call_and_a_wrong_column_are_corrected(harbours):
     replies = [
         call("berth_occupancy", port="Vigo"),

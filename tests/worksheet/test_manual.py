@@ -2,12 +2,14 @@
 
 import re
 
-from copilot.agents.hints import examples
+from copilot.agents.hints import examples, hints_for
+from copilot.models.profiles import LARGE, SMALL
 from copilot.worksheet import manual
 from copilot.worksheet.lint import checked, unused_numbers
 from copilot.worksheet.parse import Definition, calls_in
 from copilot.worksheet.registry import functions, other_names
 from tests.conftest import ROOT
+from tools_index.embedding import load_embedder
 
 
 def test_the_manuals_page_is_the_registrys():
@@ -33,6 +35,13 @@ def test_every_definition_calls_only_what_exists():
 def test_every_example_of_the_planner_passes_the_checks_on_a_plan():
     for question, sheet in [*examples()["fixed"], *examples()["retrieved"]]:
         assert not unused_numbers(question, checked(sheet)) or sheet.startswith("decline("), question
+
+
+def test_a_small_planners_last_example_has_the_questions_form_and_a_large_one_sees_none_twice(shared_home):
+    question, embedder = "What was Zephyrine's inventory at the end of 2023?", load_embedder(None)
+    assert hints_for(question, embedder, shared_home, SMALL, set()).examples[-1][1] == 'cash("Deere", "2020")'
+    large = hints_for(question, embedder, shared_home, LARGE, set())
+    assert not set(large.examples) & set(large.fixed)
 
 
 def test_the_worksheets_in_the_manual_run(calc):
