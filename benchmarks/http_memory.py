@@ -28,7 +28,7 @@ from tools_index.home import home_folder
 from tools_index.sample.companies import COMPANIES
 
 SETTLED = 50
-MEASURES = ["revenue", "net_income", "free_cash_flow", "operating_margin", "total_assets", "eps"]
+MEASURES = ["revenue", "net_income", "free_cash_flow", "net_margin", "total_assets", "eps"]
 FORMATS = ["md", "html", "xlsx", "ipynb", "json"]
 ROUND = ["report", "export", *["ask", "edit", "export", "chart", "export", "ask", "edit"] * 3, "table", "document"]
 

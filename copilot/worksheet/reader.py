@@ -123,7 +123,8 @@ class Reader:
             choice = others or {"skip": self.skip, "provider": self.provider}
             table = await self.scope.feed.fetch(dataset.tool, arguments, **choice)
         except ToolError as error:
-            self.errors += [] if others else [error]
+            # Where a table was read and lacks the figure, that further providers have no table is not the cause.
+            self.errors += [] if others or (self.skip and error.kind == "empty") else [error]
             return None
         if not others:
             self.providers.add(table.info.provider)

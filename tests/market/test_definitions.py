@@ -246,6 +246,15 @@ def test_an_outage_is_named_and_not_reported_as_a_lack_of_data():
             market.calc(line)
 
 
+def test_a_line_that_a_statement_lacks_is_not_blamed_on_a_provider_without_the_statement():
+    absent = ToolError("two has no data.", "empty")
+    market = Market({"income annual": {"one": years(2023, revenue=[1, 2]), "two": absent}})
+    with pytest.raises(Missing, match="no provider gives it"):
+        market.calc('gross_margin("A", "2024")')
+    with pytest.raises(Missing, match="two has no data"):
+        Market({"income annual": {"two": absent}}).calc('gross_margin("A", "2024")')
+
+
 @pytest.mark.parametrize(
     ("second", "note", "gap"),
     [
