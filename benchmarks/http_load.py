@@ -29,6 +29,8 @@ MOST_GROWTH = 1.1  # of memory, from the middle round to the last
 SERVER = """
 import sys
 from collections import deque
+from copilot.frontends.cli import tune_process
+tune_process()  # as `fincopilot serve` does, before it imports the rest
 from copilot.frontends.http import serve
 from copilot.testing import instant_model
 model = instant_model(float(sys.argv[3]))

@@ -1,6 +1,7 @@
 """The `fincopilot` command. Its modules import the rest of the product late, so that it starts at once."""
 
 import atexit
+import ctypes
 import gc
 import logging
 import os
@@ -20,6 +21,8 @@ __all__ = ["main"]
 ANSWERING = (("ask",), ("calc",), ("report",), ("research",), ("runs", "resume"), ("sheets", "run"))
 
 log = logging.getLogger(__name__)
+
+M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -51,10 +54,14 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 def tune_process() -> None:
     """Only for the command's own process; a program that imports us keeps its settings."""
     # What imports allocate lives to the end, so searching it for garbage, at the start or on leaving, is wasted time.
-    gc.set_threshold(100_000)
+    # A server must still free old cycles, so each of the rare searches reaches further back than the last.
+    gc.set_threshold(20_000, 0, 0)
     atexit.register(gc.freeze)
     # Arrow's own allocator keeps tens of megabytes in reserve, here and in each worker.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # glibc gives each thread a heap, which stays as large as that thread's largest work, so a server would grow.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_ARENA_MAX, 1)
 
 
 def explained(error: Exception) -> tuple[str, int]:
