@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from copilot.market.measures import measures
+from copilot.market.measures import Measure, measures
 from copilot.material.passages import content_of
 from copilot.models.profiles import Profile
 from copilot.worksheet.manual import entry
@@ -46,14 +46,14 @@ def hints_for(question: str, embedder: Embedder, home: Path, profile: Profile, m
     """`material` holds "data" and "docs" where the user gave such files. What reads them then gets half the room."""
     fixed, count = examples()["fixed"], profile.examples
     pool = [*fixed, *examples()["retrieved"]]
-    names = [(name, term) for name, each in measures().items() for term in (each.label.replace("{} ", ""), *each.terms)]
+    names = [(name, term) for name, each in measures().items() for term in _names_of(each)]
     defined = [
         each for each in functions().values() if not each.core and each.group != MEASURES and each.name not in KEPT
     ]
-    question = _bare(question)
-    texts = [*(_bare(*example) for example in pool), *(term for _, term in names)]
+    question, asked = _bare(question), [_bare(*example) for example in pool]
+    texts = [*asked, *(term for _, term in names)]
     texts += [f"{each.name.replace('_', ' ')}: {each.doc}" for each in defined]
-    texts += [_form(_bare(*example)) for example in pool]
+    texts += map(_form, asked)
     # A measure is named in a few of the question's words, so each short run of them is compared too.
     words = question.split()[:60]
     runs = [" ".join(words[start : start + length]) for length in (1, 3) for start in range(len(words) - length + 1)]
@@ -80,6 +80,10 @@ def hints_for(question: str, embedder: Embedder, home: Path, profile: Profile, m
     return Hints(fixed, [pool[at] for at in reversed(shown)], list(entries))
 
 
+def _names_of(measure: Measure) -> tuple[str, ...]:
+    return (measure.label.replace("{} ", ""), *measure.terms)
+
+
 def _bare(question: str, sheet: str = "") -> str:
     """Without numbers and an example's own names, by which unlike questions would seem alike."""
     for name in re.findall(r'"([A-Z][\w ]*)"', sheet):
@@ -98,7 +102,7 @@ def _terms() -> re.Pattern[str]:
     """Of the measures that are all used alike. Prices, targets and yields have examples of their own."""
     alike = [each for each in measures().values() if all(place.shape == "statement" for place, _ in each.places)]
     alike += [each for each in measures().values() if each.unit == "ratio"]
-    terms = {term for each in alike for term in (each.label.replace("{} ", ""), *each.terms)}
+    terms = {term for each in alike for term in _names_of(each)}
     return re.compile(rf"\b(?:{'|'.join(map(re.escape, sorted(terms, key=len, reverse=True)))})s?\b", re.IGNORECASE)
 
 
