@@ -18,7 +18,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from copilot.material.documents import Library, figures, tokens
+from copilot.material.documents import Archive, figures, tokens
 from copilot.models.profiles import PROFILES
 from copilot.workflows.reading import view_of
 from tools_index.embedding import load_embedder
@@ -26,10 +26,10 @@ from tools_index.embedding import load_embedder
 CONSTANTS = {1, 2, 3, 4, 5, 100, 365}  # of a formula, not of a page
 
 
-def measure(library: Library, row: dict, size: str) -> Counter:
+def measure(archive: Archive, row: dict, size: str) -> Counter:
     names = {Path(name).name for name in row["docs"]}
     budget, show = view_of(PROFILES[size])
-    shown = library.gather(row["question"], budget, show)
+    shown = archive.gather(row["question"], budget, show)
     right = [p for p in shown if p.document in names and {page or 1 for page in p.pages} & set(row["pages"])]
     pages = {page or 1 for passage in right for page in passage.pages} & set(row["pages"])
     needed = {float(digits.replace(",", "")) for digits in re.findall(r"\d[\d,]*\.?\d*", row["working"])} - CONSTANTS
@@ -43,7 +43,7 @@ def measure(library: Library, row: dict, size: str) -> Counter:
         figures_shown=len(needed & printed),
         complete=not missing,
         tokens=sum(tokens(show(passage)) for passage in shown),
-        whole=sum(tokens(passage.text) for name in names for passage in library.documents[name]),
+        whole=sum(tokens(passage.text) for name in names for passage in archive.documents[name]),
     )
 
 
@@ -55,18 +55,18 @@ def main() -> None:
     options = parser.parse_args()
     rows = [json.loads(line) for line in (options.set / "questions.jsonl").read_text().splitlines()]
     totals = {size: Counter() for size in PROFILES}
-    seconds, opened, library = Counter(), None, None
+    seconds, opened, archive = Counter(), None, None
     with tempfile.TemporaryDirectory() as scratch:
         for row in rows:
             paths = [options.set / name for name in row["docs"]]
             paths = [paths[0].parent] if options.folder else paths
             start = time.process_time()
             if paths != opened:
-                library = Library.open(paths, home=options.home or scratch, embedder=load_embedder(None), notice=len)
+                archive = Archive.open(paths, home=options.home or scratch, embedder=load_embedder(None), notice=len)
                 opened = paths
             read = time.process_time()
             for size in PROFILES:
-                totals[size].update(measure(library, row, size))
+                totals[size].update(measure(archive, row, size))
             seconds.update(read=read - start, search=time.process_time() - read)
     for size, total in totals.items():
         print(

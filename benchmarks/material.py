@@ -64,7 +64,7 @@ def peak_megabytes() -> float:
 
 
 def documents(count: int, folder: Path) -> dict[str, float]:
-    from copilot.material.documents import Library
+    from copilot.material.documents import Archive
     from tools_index.embedding import load_embedder
 
     chance = random.Random(1)
@@ -79,10 +79,10 @@ def documents(count: int, folder: Path) -> dict[str, float]:
     embedder.embed_queries(["start"])
     times = [cpu_seconds()]
     for _ in range(2):
-        library = Library.open([folder / "docs"], home=folder, embedder=embedder, notice=print)
+        archive = Archive.open([folder / "docs"], home=folder, embedder=embedder, notice=print)
         times.append(cpu_seconds())
     for number in range(0, count, max(count // 10, 1)):
-        assert library.search(f"What did Zwyr{number}tek sign?", 1)[0].document == f"{number}.md"
+        assert archive.search(f"What did Zwyr{number}tek sign?", 1)[0].document == f"{number}.md"
     return steps(["first index", "open again", "ten searches"], [*times, cpu_seconds()])
 
 
@@ -90,7 +90,7 @@ def pages(count: int, folder: Path) -> dict[str, float]:
     import pypdfium2 as pdfium
     from matplotlib.figure import Figure
 
-    from copilot.material.documents import Library
+    from copilot.material.documents import Archive
     from tools_index.embedding import load_embedder
 
     figure = Figure(figsize=(8.5, 11))
@@ -105,9 +105,9 @@ def pages(count: int, folder: Path) -> dict[str, float]:
     embedder.embed_queries(["start"])
     times = [cpu_seconds()]
     for _ in range(2):
-        library = Library.open([folder / "long.pdf"], home=folder, embedder=embedder, notice=print)
+        archive = Archive.open([folder / "long.pdf"], home=folder, embedder=embedder, notice=print)
         times.append(cpu_seconds())
-    assert library.gather("Whom did the foundry train?", 2000)
+    assert archive.gather("Whom did the foundry train?", 2000)
     return steps(["first reading", "open again", "one search"], [*times, cpu_seconds()])
 
 
@@ -162,16 +162,16 @@ def steps(names: list[str], times: list[float]) -> dict[str, float]:
 
 
 def relevance(filing: Path, folder: Path) -> None:
-    from copilot.material.documents import RELEVANT, Library
+    from copilot.material.documents import RELEVANT, Archive
     from tools_index.embedding import load_embedder
 
     data = filing.read_bytes()
     (folder / "filing.htm").write_bytes(gzip.decompress(data) if filing.suffix == ".gz" else data)
     embedder = load_embedder(None)
     embedder.embed_queries(["start"])
-    library = Library.open([folder / "filing.htm"], home=folder, embedder=embedder, notice=print)
+    archive = Archive.open([folder / "filing.htm"], home=folder, embedder=embedder, notice=print)
     start = cpu_seconds()
-    hits = {query: library.search(query, 3) for query in [*ANSWERED, *UNANSWERED]}
+    hits = {query: archive.search(query, 3) for query in [*ANSWERED, *UNANSWERED]}
     print(f"{(cpu_seconds() - start) / len(hits):.2f} s a search")
     for query, found in hits.items():
         print(f"{found[0].score:.2f} {'+' if query in ANSWERED else '-'} {query}")

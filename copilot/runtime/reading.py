@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from copilot.errors import UsageError
 from copilot.evidence.tables import Table
-from copilot.material.documents import RELEVANT, Change, Library, Passage, changes, render
+from copilot.material.documents import RELEVANT, Archive, Change, Passage, changes, render
 from copilot.material.documents.cells import look_up
 from copilot.material.documents.figures import quotable
 from copilot.runtime.filings import Filing, filing_of
@@ -27,8 +27,8 @@ NAMED_UNREAD = 3
 
 @dataclass(frozen=True)
 class Shelf:
-    library: Library
-    filings: Mapping[str, Filing] = field(default_factory=dict)  # by their names in the library
+    archive: Archive
+    filings: Mapping[str, Filing] = field(default_factory=dict)  # by their names in the archive
 
     @property
     def title(self) -> str:
@@ -37,7 +37,7 @@ class Shelf:
     @property
     def notes(self) -> list[str]:
         """What of it was not read."""
-        unread = [f"{name} {cause}." for name, cause in self.library.unread.items()]
+        unread = [f"{name} {cause}." for name, cause in self.archive.unread.items()]
         more = [f"{len(unread) - NAMED_UNREAD} more files were not read in full."] * (len(unread) > NAMED_UNREAD)
         return [*unread[:NAMED_UNREAD], *more, *(note for each in self.filings.values() for note in each.notes)]
 
@@ -83,28 +83,28 @@ async def read(run: Run, tool: str, arguments: dict[str, Any]) -> Table:
 async def _shelf(run: Run, filing: Named, *, with_earlier: bool = False) -> Shelf:
     async def fetch() -> Shelf:
         found = [await filing_of(run, filing or {}, earlier=earlier) for earlier in (False, True)[: 1 + with_earlier]]
-        library = Library([each.source for each in found], await run.services.embedder())
-        return Shelf(library, dict(zip(library.documents, found, strict=False)))
+        archive = Archive([each.source for each in found], await run.services.embedder())
+        return Shelf(archive, dict(zip(archive.documents, found, strict=False)))
 
     if filing:
         return await run.once(("shelf", *filing.values(), with_earlier), fetch)
-    if not (library := await run.documents()):
+    if not (archive := await run.documents()):
         raise UsageError("no documents were given with --docs. For a company's own reports use filing(who, about)")
-    return Shelf(library)
+    return Shelf(archive)
 
 
 async def _search(run: Run, about: list[str], n: int, item: str = "", filing: Named = None) -> tuple[Shelf, list[dict]]:
     shelf = await _shelf(run, filing)
-    library = shelf.library
-    part = [passage for passage in library.passages if not item or passage.item == item]
+    archive = shelf.archive
+    part = [passage for passage in archive.passages if not item or passage.item == item]
     if not part:
-        items = ", ".join(dict.fromkeys(passage.item for passage in library.passages if passage.item))
+        items = ", ".join(dict.fromkeys(passage.item for passage in archive.passages if passage.item))
         raise ToolError(f"There is no item {item} in {shelf.title}.{f' The items are {items}.' * bool(items)}", "empty")
 
     def best(query: str) -> list[Passage]:
-        if library.has(query):
-            return [library.passage(query)]
-        return [passage for passage in library.search(query, n, item=item) if passage.score >= RELEVANT]
+        if archive.has(query):
+            return [archive.passage(query)]
+        return [passage for passage in archive.search(query, n, item=item) if passage.score >= RELEVANT]
 
     ranked = [await asyncio.to_thread(best, query) for query in about] or [_overview(part, n)]
     found = {passage.handle: passage for turn in zip_longest(*ranked) for passage in turn if passage}
@@ -128,7 +128,7 @@ def _overview(part: list[Passage], n: int) -> list[Passage]:
 
 async def _cell(run: Run, row: str, column: str, table: str, filing: Named = None) -> tuple[Shelf, list[dict]]:
     shelf = await _shelf(run, filing)
-    reading = await asyncio.to_thread(look_up, shelf.library, row, column, table)
+    reading = await asyncio.to_thread(look_up, shelf.archive, row, column, table)
     passage = reading.passage
     return shelf, [
         {
@@ -156,8 +156,8 @@ async def _changes(
 ) -> tuple[Shelf, list[dict]]:
     """The `n` largest changes. With none asked for, how many there are of each kind."""
     shelf = await _shelf(run, filing, with_earlier=True)
-    names = [*shelf.library.documents] * 2 if filing else [_one(shelf.library, name) for name in (after, before)]
-    new, old = ([p for p in shelf.library.documents[name] if not item or p.item == item] for name in names[:2])
+    names = [*shelf.archive.documents] * 2 if filing else [_one(shelf.archive, name) for name in (after, before)]
+    new, old = ([p for p in shelf.archive.documents[name] if not item or p.item == item] for name in names[:2])
     for name, part in zip(names, (new, old), strict=False):
         if not part:
             raise ToolError(f"{name} has no item {item}, so it cannot be compared.", "empty")
@@ -177,9 +177,9 @@ async def _changes(
     return shelf, rows
 
 
-def _one(library: Library, name: str) -> str:
-    if len(names := library.named(name)) != 1:
-        raise UsageError(f"“{name}” must name one of the documents: {', '.join(list(library.documents)[:8])}")
+def _one(archive: Archive, name: str) -> str:
+    if len(names := archive.named(name)) != 1:
+        raise UsageError(f"“{name}” must name one of the documents: {', '.join(list(archive.documents)[:8])}")
     return names[0]
 
 

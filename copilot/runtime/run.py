@@ -49,7 +49,7 @@ class Run:
         self.budget = budget
         self.emit = emit
         self.folder: Path = settings.home / "runs" / self.id
-        self.documents = Once(lambda: services.open_library(settings))
+        self.documents = Once(lambda: services.open_archive(settings))
         self.tables: dict[str, Table] = {}
         self.subtasks: dict[int, Subtask] = {}
         self.outcomes: dict[int, Outcome] = {}

@@ -14,7 +14,7 @@ from copilot.models import Models
 from copilot.settings import Settings
 
 if TYPE_CHECKING:
-    from copilot.material.documents import Library
+    from copilot.material.documents import Archive
     from tools_index import ToolIndex
     from tools_index.calls import Executor
     from tools_index.embedding import Embedder
@@ -121,15 +121,15 @@ class Services:
             contact=settings.contact,
         )
 
-    def open_library(self, settings: Settings) -> Library | None:
+    def open_archive(self, settings: Settings) -> Archive | None:
         """Opened anew for each run, since the files may have changed. Needs no tool index."""
         if not settings.docs:
             return None
-        from copilot.material.documents import Library
+        from copilot.material.documents import Archive
         from tools_index.embedding import load_embedder
 
         embedder = load_embedder(settings.embedder)
-        return Library.open(settings.docs, home=settings.home, embedder=embedder, notice=self._notice)
+        return Archive.open(settings.docs, home=settings.home, embedder=embedder, notice=self._notice)
 
     def close(self) -> None:
         self.models.close()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from copilot.agents.prompts import render as prompt
-from copilot.material.documents import Library, Passage, render
+from copilot.material.documents import Archive, Passage, render
 from copilot.material.documents.figures import outline
 from copilot.models.profiles import Profile
 from copilot.runtime.run import Run
@@ -23,26 +23,26 @@ def view_of(profile: Profile) -> tuple[int, Callable[[Passage], str]]:
 
 
 async def documents_context(run: Run, question: str) -> list[str]:
-    if not (library := await run.documents()):
+    if not (archive := await run.documents()):
         return []
     profile = (await run.services.models.planner()).profile
     thorough, (budget, show) = bool(profile.replans), view_of(profile)
-    passages = await asyncio.to_thread(library.gather, question, budget, show)
-    names = list(dict.fromkeys([*(passage.document for passage in passages), *library.documents]))
+    passages = await asyncio.to_thread(archive.gather, question, budget, show)
+    names = list(dict.fromkeys([*(passage.document for passage in passages), *archive.documents]))
     [(_, text)] = prompt(
         "documents",
         thorough=thorough,
         names=names[:NAMED],
         more=len(names) - NAMED,
-        openings={name: _opening(library, name, passages) for name in names[:2] if thorough},
+        openings={name: _opening(archive, name, passages) for name in names[:2] if thorough},
         passages=list(map(show, passages)),
-        whole=len(passages) == len(library.passages),
+        whole=len(passages) == len(archive.passages),
     )
     return [text]
 
 
-def _opening(library: Library, name: str, shown: list[Passage]) -> str:
+def _opening(archive: Archive, name: str, shown: list[Passage]) -> str:
     """A filing's first page says whose it is, after some lines that every one has."""
-    first = library.documents[name][:12]
+    first = archive.documents[name][:12]
     words = " ".join(dict.fromkeys(part for p in first if p not in shown for part in (*p.headings, p.text))).split()
     return " ".join(words[:OPENING_WORDS])

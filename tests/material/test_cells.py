@@ -3,7 +3,7 @@
 import pytest
 
 from copilot import Copilot
-from copilot.material.documents import Library, fetched
+from copilot.material.documents import Archive, fetched
 from copilot.material.documents.cells import NoCell, look_up
 from copilot.material.documents.figures import outline
 from copilot.runs.store import Store
@@ -46,7 +46,7 @@ REPORT = """
 
 We expect a gain of about $2.5 billion on the sale of the yard. We hired 40 people.
 """
-LIBRARY = Library([fetched("report", REPORT)], WordEmbedder())
+ARCHIVE = Archive([fetched("report", REPORT)], WordEmbedder())
 
 
 @pytest.mark.parametrize(
@@ -63,9 +63,9 @@ LIBRARY = Library([fetched("report", REPORT)], WordEmbedder())
     ],
 )
 def test_a_figure_is_found_by_its_row_and_column_or_as_printed(row, column, values):
-    reading = look_up(LIBRARY, row, column)
+    reading = look_up(ARCHIVE, row, column)
     assert [figure.value for figure in reading.chosen] == values
-    assert look_up(LIBRARY, reading.chosen[0].handle).chosen == reading.chosen[:1]
+    assert look_up(ARCHIVE, reading.chosen[0].handle).chosen == reading.chosen[:1]
 
 
 @pytest.mark.parametrize(
@@ -81,18 +81,18 @@ def test_a_figure_is_found_by_its_row_and_column_or_as_printed(row, column, valu
 )
 def test_words_that_fit_several_figures_or_none_choose_none(row, column, fault):
     with pytest.raises(NoCell, match=fault):
-        look_up(LIBRARY, row, column)
+        look_up(ARCHIVE, row, column)
 
 
 def test_a_document_is_chosen_by_a_part_of_its_name():
-    library = Library([fetched("acme", REPORT), fetched("bolt", REPORT.replace("| 75 |", "| 5 |"))], WordEmbedder())
-    assert look_up(library, "Net income", "2024", "BOLT").chosen[0].value == 5e6
+    archive = Archive([fetched("acme", REPORT), fetched("bolt", REPORT.replace("| 75 |", "| 5 |"))], WordEmbedder())
+    assert look_up(archive, "Net income", "2024", "BOLT").chosen[0].value == 5e6
     with pytest.raises(NoCell, match="2 figures fit"):
-        look_up(library, "Net income", "2024")
+        look_up(archive, "Net income", "2024")
 
 
 def test_an_outline_names_every_row_and_column_and_no_figure():
-    shown = outline(LIBRARY.passages[1])
+    shown = outline(ARCHIVE.passages[1])
     assert shown.endswith('Columns: "2025", "2024"\nRows: "Inventories", "Total assets"') and "300" not in shown
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from copilot.material.documents import Library, UnknownHandle, changes, fetched, figures, render
+from copilot.material.documents import Archive, UnknownHandle, changes, fetched, figures, render
 from copilot.material.documents.readers import read_document, read_text
 from tests.support.documents import WordEmbedder, write_layout
 
@@ -147,24 +147,24 @@ def test_figures_in_prose_have_their_scale_and_sign_and_dates_are_none():
     assert all(text[slice(*figure.span)] == figure.written for figure in found)
 
 
-def test_a_handle_shown_to_the_model_leads_to_its_cell_whatever_else_is_in_the_library(tmp_path):
+def test_a_handle_shown_to_the_model_leads_to_its_cell_whatever_else_is_in_the_archive(tmp_path):
     source = fetched("release", write(tmp_path / "a.md").read_text())
-    [passage] = Library([source], WordEmbedder()).documents["release"]
+    [passage] = Archive([source], WordEmbedder()).documents["release"]
     assert render(passage).splitlines()[2:5] == [
         "| A: Year ended March 31, 2025 | B: Year ended March 31, 2024",
         "1 Revenue | €1,200 | €1,000",
         "2 Restructuring charges |  | 45",
     ]
-    library = Library([fetched("other", "Nothing."), source], WordEmbedder())
-    assert library.figure(f"{passage.handle}.B2").value == 45e6
+    archive = Archive([fetched("other", "Nothing."), source], WordEmbedder())
+    assert archive.figure(f"{passage.handle}.B2").value == 45e6
     for handle in (f"{passage.handle}.A2", f"{passage.handle}7.B2", "zzz1.B2", "", "1"):
         with pytest.raises(UnknownHandle):
-            library.figure(handle)
+            archive.figure(handle)
 
 
-def test_every_document_of_a_large_library_has_handles_of_its_own():
-    library = Library([fetched(str(number), f"Memo {number}.") for number in range(600)], WordEmbedder())
-    assert all(library.passage(passage.handle) == passage for [passage] in library.documents.values())
+def test_every_document_of_a_large_archive_has_handles_of_its_own():
+    archive = Archive([fetched(str(number), f"Memo {number}.") for number in range(600)], WordEmbedder())
+    assert all(archive.passage(passage.handle) == passage for [passage] in archive.documents.values())
 
 
 def test_a_filing_is_split_by_item_and_a_mention_splits_nothing():

@@ -5,7 +5,7 @@ import docx
 import pytest
 
 from copilot.errors import CopilotError, UsageError
-from copilot.material.documents import RELEVANT, Library, fetched, folders, render, tokens
+from copilot.material.documents import RELEVANT, Archive, fetched, folders, render, tokens
 from copilot.material.documents.readers import read_document
 from tests.support.documents import WordEmbedder, write_pdf
 
@@ -21,7 +21,7 @@ def folder(tmp_path):
 def load(folder, home):
     def load(embedder=None, notices=None, **more):
         notice = (notices if notices is not None else []).append
-        return Library.open([folder], home=home, embedder=embedder or WordEmbedder(), notice=notice, **more)
+        return Archive.open([folder], home=home, embedder=embedder or WordEmbedder(), notice=notice, **more)
 
     return load
 
@@ -37,7 +37,7 @@ def test_every_kind_of_file_is_cited_by_name_and_page_or_heading(folder, load):
     word.add_heading("Orchard", 1)
     word.add_paragraph("Quinces ripened late.")
     word.save(folder / "notes.docx")
-    library = load()
+    archive = load()
     expected = {
         "foundry bells": ("deep/Annual.PDF", "page 2", "The foundry cast 4,200 bells in bronze."),
         "dredging": ("page.html", "Harbour works", "Dredging cost more & more."),
@@ -45,10 +45,10 @@ def test_every_kind_of_file_is_cited_by_name_and_page_or_heading(folder, load):
         "How do bees keep warm?": ("bees.md", "Winter", "The colony clusters around its queen to keep warm."),
     }
     for query, citation in expected.items():
-        best = library.search(query, 1)[0]
+        best = archive.search(query, 1)[0]
         assert (best.document, best.location, best.text) == citation
         assert best.score >= RELEVANT
-    assert library.search("volcanic eruptions", 1)[0].score < RELEVANT
+    assert archive.search("volcanic eruptions", 1)[0].score < RELEVANT
 
 
 def test_a_rare_name_is_found_where_the_embedder_makes_nothing_of_it(folder, load):
@@ -83,9 +83,9 @@ def test_unreadable_and_scanned_files_are_named_and_skipped_each_time(folder, lo
     causes |= {"old.doc": ".docx", "gone.md": "does not exist", "huge.txt": "limit is 100 MB"}
     for _ in range(2):
         notices = []
-        library = load(notices=notices)
-        assert list(library.documents) == ["bees.md", "half.pdf", "mill.txt"]
-        assert library.unread.keys() == {"half.pdf", *causes}
+        archive = load(notices=notices)
+        assert list(archive.documents) == ["bees.md", "half.pdf", "mill.txt"]
+        assert archive.unread.keys() == {"half.pdf", *causes}
         for name, cause in causes.items():
             assert any(name in notice and cause in notice for notice in notices)
         assert "half.pdf has scanned pages, which are not searched: 2." in notices
@@ -104,9 +104,9 @@ def test_only_new_files_are_read_and_deleted_ones_are_gone(folder, load, read):
     os.utime(folder / "bees.md")
     (folder / "new.md").write_text("Otters returned.")
     embedder, steps = WordEmbedder(), []
-    library = load(embedder, progress=lambda *step: steps.append(step))
+    archive = load(embedder, progress=lambda *step: steps.append(step))
     assert (read, embedder.embedded, steps[-1]) == (["bees.md", "mill.txt", "new.md"], [], (3, 3))
-    assert library.search("Zwyrtek", 1)[0].document == "renamed.txt"
+    assert archive.search("Zwyrtek", 1)[0].document == "renamed.txt"
     (folder / "new.md").write_text("Beaver returned.")
     (folder / "renamed.txt").unlink()
     assert [chunk.text[:6] for chunk in load().search("beaver", 9)] == ["Beaver", "The co"]
@@ -128,13 +128,13 @@ def test_an_index_of_the_earlier_format_is_replaced(load, home):
     assert not list((home / "documents").glob("*.v1.*"))
 
 
-def test_several_files_and_folders_make_one_library_even_where_names_clash(folder, home):
+def test_several_files_and_folders_make_one_archive_even_where_names_clash(folder, home):
     (folder / "last").mkdir()
     (folder / "last" / "mill.txt").write_text("The mill ground spelt.")
     paths = [folder / "mill.txt", folder / "last", folder / "last" / "mill.txt"]
-    library = Library.open(paths, home=home, embedder=WordEmbedder(), notice=print)
-    assert len(library.documents) == 2
-    assert library.search("spelt", 1)[0].document != library.search("rye", 1)[0].document
+    archive = Archive.open(paths, home=home, embedder=WordEmbedder(), notice=print)
+    assert len(archive.documents) == 2
+    assert archive.search("spelt", 1)[0].document != archive.search("rye", 1)[0].document
 
 
 def filing(name, spent):
@@ -144,11 +144,11 @@ def filing(name, spent):
 
 
 def test_an_analysts_term_brings_the_statement_of_the_company_named_within_the_budget():
-    library = Library([filing("Acme 10-K", 31), filing("Borealis 10-K", 47)], WordEmbedder())
-    shown = library.gather("What was Borealis's capex?", 90)
+    archive = Archive([filing("Acme 10-K", 31), filing("Borealis 10-K", 47)], WordEmbedder())
+    shown = archive.gather("What was Borealis's capex?", 90)
     assert [(p.document, p.table.statement) for p in shown if p.table] == [("Borealis 10-K", "cash_flow")]
     assert sum(tokens(render(passage)) for passage in shown) <= 90
-    assert "Purchases of property" in library.search("capex", 1)[0].text
+    assert "Purchases of property" in archive.search("capex", 1)[0].text
 
 
 def test_where_words_find_nothing_a_second_search_goes_by_meaning():
@@ -157,7 +157,7 @@ def test_where_words_find_nothing_a_second_search_goes_by_meaning():
             return super().embed_queries([text.replace("lorries", "trucks") for text in texts])
 
     text = "\n\n".join([*(f"Clause {number} says nothing." for number in range(100)), "Trucks idle."])
-    best = Library([fetched("memo", text)], Knowing("knowing")).search("lorries", 1)[0]
+    best = Archive([fetched("memo", text)], Knowing("knowing")).search("lorries", 1)[0]
     assert best.text == "Trucks idle." and best.score >= RELEVANT
 
 
@@ -177,12 +177,12 @@ def test_several_runs_can_open_one_folder_at_once(load):
 def test_a_folder_that_cannot_be_used_is_refused_with_the_cause(folder, load, home, monkeypatch):
     options = {"embedder": WordEmbedder(), "notice": print}
     with pytest.raises(UsageError, match="does not exist"):
-        Library.open([folder / "nowhere"], home=home, **options)
+        Archive.open([folder / "nowhere"], home=home, **options)
     with pytest.raises(UsageError, match="no readable"):
-        Library.open([home], home=home, **options)
+        Archive.open([home], home=home, **options)
     with pytest.raises(CopilotError, match="cannot be written"):
-        Library.open([folder], home=folder / "mill.txt", **options)
-    assert list(Library.open([folder / "mill.txt"], home=home, **options).documents) == ["mill.txt"]
+        Archive.open([folder], home=folder / "mill.txt", **options)
+    assert list(Archive.open([folder / "mill.txt"], home=home, **options).documents) == ["mill.txt"]
     monkeypatch.setattr(folders, "MAX_FILES", 1)
     with pytest.raises(UsageError, match="more than 1 files"):
         load()

@@ -14,8 +14,8 @@ from string import ascii_uppercase
 
 from copilot.errors import UsageError
 from copilot.material.documents import notation
+from copilot.material.documents.archive import Archive
 from copilot.material.documents.figures import Figure, figures
-from copilot.material.documents.library import Library
 from copilot.material.documents.parts import Passage
 from copilot.material.documents.search import main_statement
 from copilot.material.documents.terms import expand
@@ -59,12 +59,12 @@ def _in_a_sentence(words: str) -> str:
     return words[0].lower() + words[1:] if words[1:].islower() else words
 
 
-def look_up(library: Library, what: str, column: str = "", within: str = "") -> Reading:
+def look_up(archive: Archive, what: str, column: str = "", within: str = "") -> Reading:
     """`within` is a passage's handle, or a part of a document's name. Raises NoCell or UnknownHandle."""
-    if "." in what and library.has(what):
-        passage, figure = library.passage(what), library.figure(what)
+    if "." in what and archive.has(what):
+        passage, figure = archive.passage(what), archive.figure(what)
         return Reading(passage, [figure], next(row for row in _rows(passage) if figure in row))
-    passages = _within(library, within)
+    passages = _within(archive, within)
     printed = None if notation.is_year(what) else notation.amount(what.strip())
     if printed:
         found = list(_printed(passages, printed, column))
@@ -83,13 +83,13 @@ def look_up(library: Library, what: str, column: str = "", within: str = "") -> 
     return max(found, key=lambda each: (bool(_statement(each.passage)), len(each.series)))
 
 
-def _within(library: Library, within: str) -> list[Passage]:
-    if library.has(within):
-        return [library.passage(within)]
-    if not (names := library.named(within)):
-        known = ", ".join(list(library.documents)[:LISTED])
+def _within(archive: Archive, within: str) -> list[Passage]:
+    if archive.has(within):
+        return [archive.passage(within)]
+    if not (names := archive.named(within)):
+        known = ", ".join(list(archive.documents)[:LISTED])
         raise NoCell(f"“{within[:60]}” is no handle of a table, and no document's name. The documents are {known}")
-    return [passage for name in names for passage in library.documents[name]]
+    return [passage for name in names for passage in archive.documents[name]]
 
 
 def _rows(passage: Passage) -> list[list[Figure]]:

@@ -43,7 +43,7 @@ def tokens(text: str) -> int:
     return round(len(text) / CHARACTERS_PER_TOKEN)
 
 
-class Library:
+class Archive:
     """The documents as they were when it was opened. Any thread may search it."""
 
     def __init__(self, sources: Iterable[Source], embedder: Embedder, unread: dict[str, str] | None = None) -> None:
@@ -75,7 +75,7 @@ class Library:
         embedder: Embedder,
         notice: Notice,
         progress: Progress | None = None,
-    ) -> Library:
+    ) -> Archive:
         """Files and folders. What is new or changed in them is read, by default under a progress bar."""
         with progress_bars(None) as bar:
             shown = progress or (lambda done, total: bar("Reading the documents", int(100 * done / total), 100))
