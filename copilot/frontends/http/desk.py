@@ -33,6 +33,7 @@ class LiveRun:
         self.answer: Answer | None = None
         self.events: list[Event] = [started]
         self._news = asyncio.Event()
+        self._stopped = False  # not `task.cancelling()`, which a timeout inside the run sets too
         self.task = asyncio.create_task(self._collect(rest))
         self.task.add_done_callback(lambda _: self._news.set())
 
@@ -60,7 +61,8 @@ class LiveRun:
 
     def cancel(self) -> None:
         # A second cancellation would cut short the tidying up after the first.
-        if not (self.answer or self.task.cancelling()):
+        if not (self.answer or self._stopped):
+            self._stopped = True
             self.task.cancel()
 
     async def stop(self) -> None:
