@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
@@ -164,11 +164,10 @@ def _summary(folder: Path) -> RunSummary | None:
     except OSError:
         return None
     try:
-        with closing(open_to_read(folder)) as database:
-            row = database.execute("SELECT started, status FROM run").fetchone()
-        if row is None:
-            if in_use(folder):
-                return None  # it is just beginning
+        row = _row(folder)
+        if row is None and in_use(folder):
+            return None  # it is just beginning
+        if not (row := row or _row(folder)):  # it may have begun and ended since it was read
             raise ValueError("its database is empty")
         started = RunStarted.model_validate_json(row[0])
         return RunSummary(
@@ -187,11 +186,16 @@ def _summary(folder: Path) -> RunSummary | None:
         return RunSummary(run_id=folder.name, started_at=changed, workflow=None, question=cause, status="unreadable")
 
 
+def _row(folder: Path) -> Any:
+    """The run's start and its status, or None before they are written."""
+    with closing(open_to_read(folder)) as database:
+        return database.execute("SELECT started, status FROM run").fetchone()
+
+
 def _unfinished(folder: Path) -> Status | Literal["running", "interrupted"]:
     if in_use(folder):
         return "running"
-    with closing(open_to_read(folder)) as database:  # it may have ended since its status was read
-        return database.execute("SELECT status FROM run").fetchone()[0] or "interrupted"
+    return _row(folder)[1] or "interrupted"  # it may have ended since its status was read
 
 
 def _progress(folder: Path) -> int:

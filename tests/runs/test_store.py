@@ -253,6 +253,19 @@ def test_a_newer_format_is_refused_and_a_damaged_run_hides_no_other(home):
     assert [run.status for run in store.list()] == ["answered", "unreadable", "unreadable"]
 
 
+def test_a_run_that_begins_and_ends_while_it_is_listed_is_not_called_empty(home, monkeypatch):
+    database = finished(home, "quick").folder / "run.db"
+    whole = database.read_bytes()
+    database.write_bytes(b"")
+
+    def ended_meanwhile(folder):
+        database.write_bytes(whole)
+        return False
+
+    monkeypatch.setattr("copilot.runs.store.in_use", ended_meanwhile)
+    assert [run.status for run in Store(home).list()] == ["answered"]
+
+
 def test_a_run_whose_database_is_empty_is_listed_as_unreadable(home):
     (finished(home, "emptied").folder / "run.db").write_bytes(b"")
     assert [(run.status, run.question) for run in Store(home).list()] == [("unreadable", "its database is empty")]
