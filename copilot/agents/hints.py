@@ -35,7 +35,7 @@ class Hints:
 
 @cache
 def examples() -> dict[str, list[Example]]:
-    found: dict[str, list[Example]] = {"fixed": [], "retrieved": []}
+    found: dict[str, list[Example]] = {"fixed": [], "retrieved": [], "documents": [], "leads": []}
     for file in sorted((files("copilot.agents") / "examples").iterdir(), key=lambda file: file.name):
         for kind, pairs in tomllib.loads(file.read_text(encoding="utf-8")).items():
             found[kind] += [(question, sheet.strip()) for question, sheet in pairs.items()]

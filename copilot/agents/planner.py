@@ -5,20 +5,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from copilot.agents.hints import hints_for
+from copilot.agents.hints import Hints, examples, hints_for
+from copilot.agents.leads import described, lead_for
 from copilot.agents.prompts import render
 from copilot.errors import BadReply
 from copilot.market.measures import measures
 from copilot.market.periods import SPELLINGS
+from copilot.material.documents.menus import Menu
 from copilot.models import Message, Model, Request
+from copilot.models.profiles import Profile
 from copilot.runtime.run import Run
 from copilot.worksheet import manual
 from copilot.worksheet.faults import Fault
+from copilot.worksheet.grammar import grammar
 from copilot.worksheet.lint import checked, require_no_identity, unused_numbers
 from copilot.worksheet.parse import Sheet
 
 SCHEMA = {"type": "object", "properties": {"worksheet": {"type": "string"}}, "required": ["worksheet"]}
 TOKENS_A_LINE = 40
+AFRESH = 0.7  # the temperature of a second try
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,22 @@ class Turn:
     outcome: str = ""  # what the worksheet alone does not tell: a question back, or an answer that had none
 
 
+@dataclass(frozen=True)
+class Context:
+    """What else the planner is told, such as the user's own material."""
+
+    lines: Sequence[str] = ()
+    menus: Sequence[Menu] = ()  # where there are any, the grammar admits no other cell of a document
+
+
 class Planner:
     """One question's exchange with the model."""
 
     def __init__(self, run: Run, question: str, earlier: Sequence[Turn] = ()) -> None:
         self._run, self._question, self._earlier = run, question, earlier
-        self.context: Sequence[str] = ()  # what else it is told, such as the user's own material
+        self.said = " ".join([*(turn.question for turn in earlier[-1:]), question])  # a follow-up alone names little
+        self.context = Context()
+        self._opening: list[Message] = []
         self._messages: list[Message] = []
         self._repairs = 0
         self._model: Model | None = None
@@ -74,12 +89,20 @@ class Planner:
         await self._begin()
         self._messages.append(("assistant", text))
 
+    async def afresh(self) -> Sheet:
+        """Another try at the question, which knows nothing of the earlier ones. Raises Fault."""
+        model = await self._begin()
+        request = replace(self._request(model, self._opening), temperature=AFRESH)
+        return checked(await self._run.reply(model, request, _text), self._run.owns)
+
+    def _request(self, model: Model, messages: list[Message]) -> Request:
+        lines = model.profile.max_lines
+        admitted = grammar(lines, self._run.owns, self.context.menus)
+        return Request("planner", list(messages), SCHEMA, TOKENS_A_LINE * lines, admitted)
+
     async def _valid(self, on_text: Callable[[str], None] | None = None) -> Sheet:
         model = await self._begin()
-        lines = model.profile.max_lines
-        grammar = manual.grammar(lines, self._run.owns)
-        request = Request("planner", list(self._messages), SCHEMA, TOKENS_A_LINE * lines, grammar)
-        text = await self._run.reply(model, request, _text, on_text=on_text)
+        text = await self._run.reply(model, self._request(model, self._messages), _text, on_text=on_text)
         self._messages.append(("assistant", text))
         try:
             require_no_identity(sheet := checked(text, self._run.owns))
@@ -93,16 +116,14 @@ class Planner:
         if self._model:
             return self._model
         model = await self._run.services.models.planner()
-        profile, said = model.profile, " ".join([*(turn.question for turn in self._earlier[-1:]), self._question])
-        embedder = await self._run.services.embedder()
-        settings, tables = self._run.settings, self._run.tables.values()
+        profile, settings, tables = model.profile, self._run.settings, self._run.tables.values()
         material = {"data" for table in tables if table.info.tool == "data"} | {"docs" for _ in settings.docs}
-        hints = await asyncio.to_thread(hints_for, said, embedder, settings.home, profile, material)
-        if settings.docs and not profile.replans:
-            # A small model copies the nearest example. The documents bring their own, and a measure would ignore them.
-            hints = replace(hints, examples=[], functions=[])
+        # A small model copies its examples, and those of measures would keep it from documents and from other tools.
+        lead = "" if profile.replans or self.context.lines else await self._lead()
+        kind = "documents" if "docs" in material and not profile.replans else "leads" if lead else ""
+        hints = Hints(examples()[kind], [], []) if kind else await self._nearest(profile, material)
         listed = manual.built_in(core=not profile.replans)
-        self._messages = render(
+        self._opening = render(
             "planner",
             thorough=bool(profile.replans),
             periods=SPELLINGS,
@@ -110,14 +131,25 @@ class Planner:
             functions=[manual.entry(function) for function in listed if not function.reads],
             for_material=[manual.entry(function) for function in listed if function.reads in material],
             hints=hints,
+            of_documents=kind == "documents",
+            lead=lead,
             owns=list(self._run.owns.values()),
             today=self._run.today,
-            context=self.context,
+            context=self.context.lines,
             earlier=self._earlier,
             question=self._question,
         )
-        self._model = model
+        self._model, self._messages = model, list(self._opening)
         return model
+
+    async def _lead(self) -> str:
+        index = await self._run.services.index()
+        lead = await asyncio.to_thread(lead_for, self.said, index, self._run.settings.threshold)
+        return described(lead, self.said) if lead else ""
+
+    async def _nearest(self, profile: Profile, material: set[str]) -> Hints:
+        embedder = await self._run.services.embedder()
+        return await asyncio.to_thread(hints_for, self.said, embedder, self._run.settings.home, profile, material)
 
 
 def _text(reply: dict[str, Any]) -> str:

@@ -16,6 +16,7 @@ from copilot.market.periods import read_when
 from copilot.material.passages import content_of
 from copilot.models import Message, Model, Request
 from copilot.runtime.run import Run
+from copilot.worksheet.columns import unit_by_type
 from copilot.worksheet.faults import Missing, UnknownName
 from copilot.worksheet.feed import PRICES, SYMBOL, WHO, Feed, Need, Pin
 from copilot.worksheet.found import YEAR, read_found
@@ -115,6 +116,8 @@ class Agent:
                 self.waiting.remove(match)
                 usable = self.index.usable(match.tool)
                 made = Offer(match.tool, {}, {}, []) if on_file else offer(match.tool, usable, self.need, self.subject)
+                if made and not self._is_thorough:  # a small model fills in every argument, and guesses at these
+                    made.open = [parameter for parameter in made.open if parameter.name not in made.usual]
                 if made and match.name not in self._offers:
                     self._offers[match.name], self.offered[match.name] = made, match
                     texts.append(made.text(f"{self._words} {self.run.question}", self._room))
@@ -200,6 +203,9 @@ class Agent:
         general = pin.has(SYMBOL, WHO, PRICES) and not need.alone
         fields = {"who": "" if general else need.who, "when": self._when(pin, value), "doubt": self._doubt(pin, table)}
         pin = pin.model_copy(update=fields | self._unit(table, action["column"], value))
+        if not self._unsettled and (unlike := self._unlike(pin, table)):
+            further = [f"Another tool: {text}" for text in self._offer(1)]
+            return pin, "\n".join([f"{unlike} Read it otherwise, or call another tool.", *further])
         differing = [name for name in value.details if value.rows[name].nunique() > 1 and name in kinds_of_row(table)]
         mixed = len(value.rows) > value.rows["period"].nunique() and differing and "symbol" not in differing
         if where or not mixed or self._unsettled:
@@ -230,6 +236,22 @@ class Agent:
             named or pin.has(SYMBOL, PRICES) or call & content_of(f"{who} {subject.name}")
         ):
             return f"Nothing in the call of {pin.tool} names “{who}”, so the figure may be of something else."
+        return self._unlike(pin, table)
+
+    def _unlike(self, pin: Pin, table: Table) -> str:
+        """Where no column or row fits, a small model reads another rather than decline."""
+        if self._is_thorough:
+            return ""
+        tool, wanted = self._offers[pin.tool].tool, content_of(self.need.keywords[0])
+        told = tool.outputs[pin.column].description if pin.column in tool.outputs else ""
+        read = content_of(f"{pin.tool} {pin.arguments} {pin.where} {pin.column} {told}".replace("_", " "))
+        rivals = [column for column in table.columns if unit_by_type(table, column) == "raw" and column != pin.column]
+        if rivals and pin.column != WHO and not read & wanted:
+            return f"Nothing says that the column {pin.column} of {pin.tool} is “{self.need.keywords[0]}”."
+        asked = content_of(f"{self._words} {self.run.question}")
+        for column, cell in pin.where.items():
+            if cell != SYMBOL and not asked & content_of(str(cell).replace("_", " ")):
+                return f"Only rows whose {column} is {cell} were read, which the question does not say."
         return ""
 
     def _unit(self, table: Table, column: str, value: Value) -> dict[str, Any]:

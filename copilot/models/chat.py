@@ -154,7 +154,7 @@ class Chat:
 
         options: dict[str, Any] = {}
         if dialect.temperature:
-            options["temperature"] = 0
+            options |= {"temperature": request.temperature} | ({"seed": 1} if request.temperature else {})
         if dialect.effort and request.role not in DELIBERATE_ROLES:
             options["reasoning_effort"] = "low"
         if dialect.way == "tool":
@@ -187,7 +187,7 @@ class Chat:
         fields = type(chat).model_fields
         changes: dict[str, Any] = {field: limit for field in LIMIT_FIELDS if field in fields}
         if "temperature" in fields:
-            changes["temperature"] = 0 if dialect.temperature else None
+            changes["temperature"] = request.temperature if dialect.temperature else None
         chat = chat.model_copy(update=changes) if changes else chat
         name = schemas.schema_name(request.role)
         schema = {**schemas.plain(schemas.as_object(request.schema), dialect.without), "title": name}

@@ -18,6 +18,7 @@ class Request:
     max_tokens: int  # of the visible reply; room for hidden reasoning is added to it
     # GBNF for the text of the schema's one property. A server that takes it is asked for that text alone.
     grammar: str = ""
+    temperature: float = 0  # above 0 for a second opinion, which is asked once and not repaired
 
 
 @dataclass(frozen=True)

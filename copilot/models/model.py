@@ -45,7 +45,7 @@ class Model:
         messages = [(speaker, text.encode(errors="replace").decode()) for speaker, text in request.messages]
         asked = replace(request, messages=messages)
         fault, wanted = "", "text" if request.grammar else "JSON object"
-        for attempt in range(self.profile.repairs + 1):
+        for attempt in range(1 if request.temperature else self.profile.repairs + 1):
             on_draft = FirstString(on_text) if on_text and attempt == 0 else None
             try:
                 completion = await self._exchange(asked, budget, on_exchange, on_draft)
@@ -63,6 +63,8 @@ class Model:
                 return parse(read_object(completion.text, request.schema))
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 fault = "the reply was too long and was cut off" if completion.cut_off else _describe(error)
+            if completion.cut_off and request.grammar and self.local:
+                break  # it is going round in circles, and would again
             repair: list[Message] = [
                 ("assistant", completion.text.strip()[:ECHO_CHARACTERS] or "(nothing)"),
                 ("user", f"That cannot be used: {fault}. Reply again, with only the corrected {wanted}."),

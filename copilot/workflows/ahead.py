@@ -15,16 +15,21 @@ from copilot.worksheet.parse import Sheet
 from tools_index.spec import Match, ToolError
 
 
-class _NoAgent(LiveFeed):
+class NoAgent(LiveFeed):
     async def _ask(self, need: Need, matches: list[Match]) -> Pin | None:
         raise Missing("")
+
+
+def aside(run: Run) -> Run:
+    """For work of which the run keeps nothing."""
+    return Run(run.started, run.settings, run.services, run.budget, lambda _: None)
 
 
 class Ahead:
     """Takes the planner's reply piece by piece. The run keeps nothing of this work, since the plan may yet change."""
 
     def __init__(self, run: Run) -> None:
-        self._run = Run(run.started, run.settings, run.services, run.budget, lambda _: None)
+        self._run = aside(run)
         self._work, self._text = Work(Sheet([])), ""
         self._lines: dict[int, asyncio.Task[None]] = {}
         self._warming = asyncio.create_task(self._warm_up())
@@ -50,7 +55,7 @@ class Ahead:
         line = self._work.sheet.line(number)
         await asyncio.gather(*(self._lines[used] for used in line.uses.values()))
         with suppress(Exception):  # the line's real turn reports it
-            await self._work.line(line, _NoAgent(self._run, Subtask(id=number, question=line.text)))
+            await self._work.line(line, NoAgent(self._run, Subtask(id=number, question=line.text)))
 
     def close(self) -> None:
         for task in [self._warming, *self._lines.values()]:

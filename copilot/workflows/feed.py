@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any
 
 from copilot import events
+from copilot.agents.leads import lead_for
 from copilot.agents.offers import TICKERS
 from copilot.agents.subtask import Agent
 from copilot.evidence.findings import Entity
@@ -92,7 +93,7 @@ class LiveFeed:
             return None
         matches = await self._retrieve(need.keywords)
         if not need.on_file:
-            return await self._ask(need, matches)
+            return await self._ask(need, await self._with_lead(matches))
         names = [match.name for match in matches]
         own = any(_is_own(match) for match in matches[: names.index(need.on_file) if need.on_file in names else None])
         if not own and not always and (need.on_file in names or not await self._is_usable(need.on_file, matches)):
@@ -106,6 +107,14 @@ class LiveFeed:
                     return pin
             self._on_file.add(need.on_file)
             return None
+
+    async def _with_lead(self, matches: list[Match]) -> list[Match]:
+        """A small model's keywords leave out much of what the question says, so its best tool comes second."""
+        if self.subtask.only_tools or (await self.run.services.models.worker()).profile.replans:
+            return matches
+        index = await self.run.services.index()
+        lead = await asyncio.to_thread(lead_for, self.run.question, index, self.run.settings.threshold)
+        return list({match.name: match for match in [*matches[:1], lead, *matches] if match}.values())
 
     async def _is_usable(self, tool: str, matches: list[Match]) -> bool:
         """Whether there is anything to choose: the tool on file, or another that matches well."""

@@ -14,6 +14,7 @@ from copilot.runtime.run import Run
 from copilot.workflows.ahead import Ahead
 from copilot.workflows.conclude import gaps_of
 from copilot.workflows.material import material_context
+from copilot.workflows.second_try import doubts
 from copilot.workflows.solving import Solver
 from copilot.worksheet.faults import Fault, UnknownName
 from copilot.worksheet.feed import Pin
@@ -71,7 +72,7 @@ class Planning:
 
     async def _first(self, ahead: Ahead) -> Sheet:
         run = self._run
-        self._planner.context = await material_context(run, self._question)
+        self._planner.context = await material_context(run, self._planner.said)
         if run.worksheet:
             await self._planner.resumed(run.worksheet)
             return checked(run.worksheet)
@@ -126,4 +127,4 @@ class Planning:
             gaps.append(
                 f"The calculation does not use the question's {', '.join(unused)}, so it may not be what was asked."
             )
-        return gaps
+        return gaps or await doubts(run, self._planner, self.solver.work)

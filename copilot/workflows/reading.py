@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
+from copilot.agents.planner import Context
 from copilot.agents.prompts import render as prompt
 from copilot.material.documents import Archive, Passage, render
-from copilot.material.documents.figures import outline
+from copilot.material.documents.menus import menus, outline
 from copilot.models.profiles import Profile
 from copilot.runtime.run import Run
 
@@ -19,12 +20,12 @@ def view_of(profile: Profile) -> tuple[int, Callable[[Passage], str]]:
     if profile.replans:
         return min(profile.context_tokens // 4, MOST_TOKENS), render
     # A small model reads slowly, and can name a row without seeing its figures.
-    return min(profile.context_tokens // 9, MOST_TOKENS), outline
+    return min(profile.context_tokens // 14, MOST_TOKENS), outline
 
 
-async def documents_context(run: Run, question: str) -> list[str]:
+async def documents_context(run: Run, question: str) -> Context:
     if not (archive := await run.documents()):
-        return []
+        return Context()
     profile = (await run.services.models.planner()).profile
     thorough, (budget, show) = bool(profile.replans), view_of(profile)
     passages = await asyncio.to_thread(archive.gather, question, budget, show)
@@ -38,7 +39,7 @@ async def documents_context(run: Run, question: str) -> list[str]:
         passages=list(map(show, passages)),
         whole=len(passages) == len(archive.passages),
     )
-    return [text]
+    return Context([text], [] if thorough else await asyncio.to_thread(menus, passages))
 
 
 def _opening(archive: Archive, name: str, shown: list[Passage]) -> str:

@@ -195,7 +195,9 @@ class Scope:
             label,
         )
         if isinstance(result, Value) and label:
-            return arithmetic.renamed(result, label=label, name=definition.name, binding=ATOM, winner=False)
+            return arithmetic.renamed(
+                result, label=label, name=definition.name, binding=ATOM, winner=False, beside=None
+            )
         return replace(result, title=label) if isinstance(result, Display) else result
 
     def _timed(self, run: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

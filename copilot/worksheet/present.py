@@ -112,6 +112,7 @@ class Results:
             return None
         self._seen.add(_mark(value))
         self.items += findings_of(value, line=line, key=key)
+        self.items += findings_of(value.beside, line=line, key=False) if value.beside and key else []
         pool = value.pool
         if pool and count == 1 and not value.by and 1 < len(pool.rows) <= COMPARED:
             others = pool.rows[["origin", "at"]].ne(value.rows[["origin", "at"]].iloc[0]).any(axis=1)

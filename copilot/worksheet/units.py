@@ -68,6 +68,8 @@ def of_quotient(a: Value, b: Value) -> Unit:
         return "fraction" if a.unit == "percent" and _is(b, 100) else a.unit
     if a.constant:
         return "quotient"
+    if a.change and a.unit == "fraction" and b.unit in ("money", "price", "count"):
+        raise Fault(f"the {a.label} is a percentage already, so it is not divided by {WORDS[b.unit]}")
     if {a.nature, b.nature} == {"flow", "balance"}:
         flow, balance = (a, b) if a.nature == "flow" else (b, a)
         if flow.grain == "quarter" and balance.grain == "year":

@@ -68,10 +68,11 @@ class Value:
     whole: Callable[[], Value] | None = field(default=None, repr=False)  # the same in every period, for looking back
     pool: Value | None = field(default=None, repr=False)  # what it was filtered or picked from
     said_with: Value | None = field(default=None, repr=False)  # the row whose sentence already holds this detail
+    beside: Value | None = field(default=None, repr=False)  # the same said another way, which is shown after it
     asked: str | None = None  # the period that these very rows were asked for
 
     def but(self, **changes: Any) -> Value:
-        lost: dict[str, Any] = {"said_with": None, "asked": None} if "rows" in changes else {}
+        lost: dict[str, Any] = {"said_with": None, "beside": None, "asked": None} if "rows" in changes else {}
         return Value(**vars(self) | lost | changes)
 
     def noting(self, *others: Value, **remarks: Sequence[Any]) -> Value:

@@ -86,6 +86,40 @@ def test_a_small_agents_call_that_leaves_out_whom_it_is_for_is_a_gap(harbours):
     assert answer.status == "partial" and "names “Port Elsewhere”" in answer.gaps[0]
 
 
+def test_a_small_agent_thinks_again_about_rows_that_nobody_named_and_then_they_are_a_gap(harbours):
+    answer = harbours('find("berth occupancy of tankers", "Spain", "2024-03")', FERRIES)
+    assert answer.status == "partial" and "Only rows whose kind is ferry" in answer.gaps[0]
+    assert "Read it otherwise" in harbours.requests[-1].messages[-1][1]
+
+
+def test_a_small_agents_column_that_has_nothing_of_the_need_is_a_gap(shared_home):
+    def harbour_report() -> list[dict]:
+        """Get a harbour's dredging cost and depth."""
+        return [{"depth": 12.0, "cranes": 4.0}]
+
+    model = instant_model(profile="small", agent=finds("harbour_report", "cranes"))
+    with Copilot(model=model, sample=True, home=shared_home, extra_tools=[harbour_report]) as copilot:
+        answer = copilot.calc('find("dredging cost")')
+    assert answer.status == "partial" and "Nothing says that the column cranes" in answer.gaps[0]
+
+
+@pytest.mark.parametrize(
+    ("question", "profile", "led"),
+    [
+        ("What was the berth occupancy of Spain's harbours?", "small", True),
+        ("What was the berth occupancy of Spain's harbours?", "large", False),
+        ("What was Zephyrine's revenue?", "small", False),
+        ("Any news on Zephyrine?", "small", False),
+    ],
+)
+def test_a_small_planner_is_told_of_a_tool_that_fits_better_than_any_measure(shared_home, question, profile, led):
+    model = instant_model(profile=profile, worksheets={question: 'decline("No.")'})
+    with Copilot(model=model, sample=True, home=shared_home, extra_tools=[berth_occupancy]) as copilot:
+        copilot.ask(question)
+    assert ("find can use: Get the monthly berth occupancy" in model.requests[0].messages[-1][1]) == led
+    assert ("find can use" in str(model.requests[0].messages)) == led
+
+
 def test_a_failed_call_and_a_wrong_column_are_corrected(harbours):
     replies = [
         call("berth_occupancy", port="Vigo"),
@@ -93,7 +127,7 @@ def test_a_failed_call_and_a_wrong_column_are_corrected(harbours):
         read("ships"),
         read("berths", kind="cargo"),
     ]
-    answer = harbours('find("berth occupancy", "Spain", "2024-03")', *replies)
+    answer = harbours('find("berth occupancy of cargo", "Spain", "2024-03")', *replies)
     assert answer.status == "answered" and answer.findings[0].value == 11
     assert "no such parameter" in harbours.requests[1].messages[-1][1]
 

@@ -5,7 +5,7 @@ import pytest
 from copilot import Copilot
 from copilot.material.documents import Archive, fetched
 from copilot.material.documents.cells import NoCell, look_up
-from copilot.material.documents.figures import outline
+from copilot.material.documents.menus import outline
 from copilot.runs.store import Store
 from copilot.runs.verify import verify
 from copilot.testing import instant_model

@@ -1,13 +1,14 @@
 """One registry gives the signatures, the prompt, the grammar and the manual."""
 
 import re
+from itertools import chain
 
 from copilot.agents.hints import examples, hints_for
 from copilot.models.profiles import LARGE, SMALL
 from copilot.worksheet import manual
 from copilot.worksheet.lint import checked, unused_numbers
 from copilot.worksheet.parse import Definition, calls_in
-from copilot.worksheet.registry import functions, other_names
+from copilot.worksheet.registry import functions
 from tests.conftest import ROOT
 from tools_index.embedding import load_embedder
 
@@ -17,11 +18,7 @@ def test_the_manuals_page_is_the_registrys():
     assert (ROOT / "docs" / "functions.md").read_text() == manual.reference()
 
 
-def test_every_function_is_documented_and_in_the_grammar():
-    rules = re.findall(r"(?m)^(?:measure ::= (.*)|call\d+ ::= \((.*?)\))", manual.grammar(8))
-    admitted = re.findall(r'"(\w+)"', " ".join(map("".join, rules)))
-    assert set(admitted) - other_names().keys() == functions().keys() - {"pin", "define"}
-    assert "diluted_eps" in admitted
+def test_every_function_is_documented():
     assert [name for name, function in functions().items() if not function.doc] == []
 
 
@@ -33,8 +30,10 @@ def test_every_definition_calls_only_what_exists():
 
 
 def test_every_example_of_the_planner_passes_the_checks_on_a_plan():
-    for question, sheet in [*examples()["fixed"], *examples()["retrieved"]]:
-        assert not unused_numbers(question, checked(sheet)) or sheet.startswith("decline("), question
+    for question, sheet in chain(*examples().values()):
+        assert not unused_numbers(question.rpartition("\n")[2], checked(sheet)) or sheet.startswith("decline("), (
+            question
+        )
 
 
 def test_a_small_planners_last_example_has_the_questions_form_and_a_large_one_sees_none_twice(shared_home):

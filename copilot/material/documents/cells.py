@@ -63,7 +63,7 @@ def look_up(archive: Archive, what: str, column: str = "", within: str = "") -> 
     """`within` is a passage's handle, or a part of a document's name. Raises NoCell or UnknownHandle."""
     if "." in what and archive.has(what):
         passage, figure = archive.passage(what), archive.figure(what)
-        return Reading(passage, [figure], next(row for row in _rows(passage) if figure in row))
+        return Reading(passage, [figure], next(row for row in rows_of(passage) if figure in row))
     passages = _within(archive, within)
     printed = None if notation.is_year(what) else notation.amount(what.strip())
     if printed:
@@ -92,7 +92,7 @@ def _within(archive: Archive, within: str) -> list[Passage]:
     return [passage for name in names for passage in archive.documents[name]]
 
 
-def _rows(passage: Passage) -> list[list[Figure]]:
+def rows_of(passage: Passage) -> list[list[Figure]]:
     def row_of(figure: Figure) -> str:
         return figure.handle.partition(".")[2].lstrip(ascii_uppercase) if passage.table else ""
 
@@ -103,8 +103,8 @@ def _printed(passages: list[Passage], printed: notation.Amount, column: str) -> 
     size, scale = abs(printed.number), 0.01 if printed.suffix == "%" else notation.scale_of(printed.suffix)
     digits = f"{size:.15g}".replace(".", "").strip("0")
     for passage in (each for each in passages if digits in re.sub(r"[,.'’ ]", "", each.text)):
-        for row in _rows(passage):
-            named = [chosen[0] for chosen in _columns(row, column)] if column and passage.table else row
+        for row in rows_of(passage):
+            named = [chosen[0] for chosen in columns_in(row, column)] if column and passage.table else row
             for figure in named:
                 if math.isclose(abs(figure.value), size * (scale if printed.suffix else figure.scale)):
                     yield Reading(passage, [figure], row)
@@ -116,12 +116,12 @@ def _labelled(passages: list[Passage], what: str, column: str) -> list[Reading]:
     for passage in passages if wanted else ():
         if not passage.table or not set(wanted) <= set(stems(passage.text)):
             continue
-        rows = [(row, _names(row[0].row)) for row in _rows(passage)]
+        rows = [(row, _names(row[0].row)) for row in rows_of(passage)]
         named = [row for row, names in rows if wanted in names]
         named = named or [row for row, names in rows if ("total", *wanted) in names]
         for row, names in rows:
             if row in named or any(set(wanted) <= set(name) for name in names):
-                readings = [Reading(passage, chosen, row) for chosen in _columns(row, column)]
+                readings = [Reading(passage, chosen, row) for chosen in columns_in(row, column)]
                 (exact if row in named else holding).extend(readings)
     main = _main_statements(passages)
     stated = [each for each in exact if each.passage.handle in main]
@@ -148,7 +148,7 @@ def _names(label: str) -> set[tuple[str, ...]]:
     return {_key(text) for form in forms for text in (form, re.sub(r"\([^)]*\)", "", form))}
 
 
-def _columns(row: list[Figure], column: str) -> list[list[Figure]]:
+def columns_in(row: list[Figure], column: str) -> list[list[Figure]]:
     """Each way to read `column` in the row."""
     yearly = _yearly(row)
     if not column.strip():

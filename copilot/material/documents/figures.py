@@ -75,18 +75,6 @@ def render(passage: Passage) -> str:
     return f"[{passage.handle}] {', '.join(filter(None, place))}\n{body}"
 
 
-def outline(passage: Passage) -> str:
-    """Shorter than `render`: a table's labels without its figures, which is all that a worksheet needs to name one."""
-    table = passage.table
-    full = list(dict.fromkeys(figure.row.strip(" $") for figure in figures(passage))) if table else []
-    short = [label.rpartition(": ")[2] for label in full]
-    labels = [own if short.count(own) == 1 else label for own, label in zip(short, full, strict=True)]
-    if not table or not all(labels) or not any(table.columns):
-        return render(passage)
-    rows, columns = (", ".join(f'"{name}"' for name in names if name) for names in (labels, table.columns))
-    return f"[{passage.handle}] {table.title[-120:] or passage.location}\nColumns: {columns}\nRows: {rows}"
-
-
 def quotable(passage: Passage) -> str:
     """Its text. Each row of a table becomes a line that can stand alone, with its columns, scale and currency."""
     rows: dict[str, list[Figure]] = {}

@@ -170,7 +170,7 @@ class Team:
     async def _planner(self, brief: str, tools: Sequence[str] = ()) -> Planner:
         planner = Planner(self.run, f"{self.company.title}: {brief}")
         held = [f"Get all data with find, which may use only: {', '.join(tools)}."] * bool(tools)
-        planner.context = [*await material_context(self.run, brief), *held]
+        planner.context = await material_context(self.run, brief, *held)
         return planner
 
     def _take(self, section: Section, sheet: Sheet, **fields: object) -> list[int]:

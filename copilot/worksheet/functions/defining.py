@@ -35,7 +35,7 @@ def called(scope: Scope, x: Any, words: str) -> Value | Display:
     _in_definition(scope, "called")
     if isinstance(x, Display):
         return replace(x, title=words)
-    return renamed(as_value(x), label=words, binding=ATOM, winner=False, pool=None)
+    return renamed(as_value(x), label=words, binding=ATOM, winner=False, pool=None, beside=None)
 
 
 @function(GROUP, core=False)

@@ -54,6 +54,8 @@ def floor(x: Value) -> Value:
 @function(GROUP, core=False)
 def round_(x: Value, decimals: int = 0) -> Value:
     """Rounded, where a definition calls for it. Results need no rounding to be shown."""
+    if x.unit in ("fraction", "points") and decimals < 3:
+        raise Fault(f"{x.label} is a percentage, so this would round 0.062 and not 6.2. Leave round out")
     return apply(x, lambda cells: np.round(cells, decimals), f"round({{}}, {decimals})", f"{operand(x, ATOM)}, rounded")
 
 
@@ -86,6 +88,9 @@ def money(x: Value, currency: str = "USD") -> Value:
 
 
 def _written(x: Value, unit: Any) -> Value:
+    printed = x.unit == "raw" and not x.constant and any(isinstance(origin, Stated) for origin in x.rows["origin"][:1])
+    if printed and unit != "ratio":  # a document writes its own percent signs
+        raise Fault(f"{x.label} is a figure as printed, and no share of anything. For its change, write change(x)")
     if x.unit not in (*PURE, "raw"):
         raise Fault(f"{x.label} is no pure number. Divide it by something of its own kind first")
     return renamed(x, unit=unit)

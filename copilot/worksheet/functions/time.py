@@ -142,24 +142,38 @@ def _ends(x: Value) -> tuple[Value, np.ndarray, np.ndarray, Value]:
 @function(GROUP)
 def change(x: Value, to: Value | None = None) -> Value:
     """The percentage change over a range, from its start to its end; or change(before, after)."""
-    if to is not None:
-        if len(x.rows) == len(to.rows) == 1:
-            x, to = x.but(by=()), to.but(by=())
-        alike = to.label == x.label and to.grain == x.grain and bool(to.grain) and not differ(x, to)[0]
-        if not alike:
-            return operate("-", operate("/", to, x), constant(1))
-        paired = pair(to, x)
-        keys = paired.keys.assign(since=x.rows["period"].to_numpy()[paired.right])
-        return (
-            _changed(to.but(whole=None), x, paired.left, paired.right, keys, operand(x, ATOM))
-            .but(by=paired.by)
-            .noting(x)
-        )
-    if "period" not in x.by:
+    if to is None and "period" not in x.by:
         return growth(x, 1 if x.grain == "day" else 0)
-    whole, first, last, like = _ends(x)
-    keys = whole.rows.iloc[last].assign(since=whole.rows["period"].to_numpy()[first])
-    return _changed(whole, whole, last, first, keys, operand(x, ATOM)).but(by=like.by, among=like.among).noting(x)
+    if to is None:
+        whole, first, last, like = _ends(x)
+        keys = whole.rows.iloc[last].assign(since=whole.rows["period"].to_numpy()[first])
+        result = _changed(whole, whole, last, first, keys, operand(x, ATOM)).but(by=like.by, among=like.among)
+        return _with_amount(result.noting(x), whole.taking(first), whole.taking(last))
+    if len(x.rows) == len(to.rows) == 1:
+        x, to = x.but(by=()), to.but(by=())
+    if not (to.label == x.label and to.grain == x.grain and to.grain and not differ(x, to)[0]):
+        if (x.unit == "fraction") != (to.unit == "fraction") and not (x.constant or to.constant):
+            raise Fault(f"only one of {x.label} and {to.label} is a percentage, so neither changed into the other")
+        return _with_amount(operate("-", operate("/", to, x), constant(1)), x, to)
+    paired = pair(to, x)
+    keys = paired.keys.assign(since=x.rows["period"].to_numpy()[paired.right])
+    if (keys["since"] >= keys["period"]).any() and not x.events:
+        raise Fault("a change runs from an earlier period to a later one. Write change(before, after)")
+    result = _changed(to.but(whole=None), x, paired.left, paired.right, keys, operand(x, ATOM))
+    return _with_amount(result.but(by=paired.by).noting(x), x, to)
+
+
+def _with_amount(result: Value, before: Value, after: Value) -> Value:
+    """A reader who asks for a change may mean its amount as well as its percentage."""
+    if result.unit != "fraction" or not len(result.rows) == len(before.rows) == len(after.rows) == 1:
+        return result
+    before, after = (each.but(by=(), whole=None, open_ended=False) for each in (before, after))
+    amount = operate("-", after, before)
+    return result.but(
+        beside=amount.but(
+            label="difference", binding=ATOM, grain="", moment="", rows=amount.rows.assign(period=0, since=0, name="")
+        )
+    )
 
 
 @function(GROUP)
