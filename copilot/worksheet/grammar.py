@@ -43,8 +43,8 @@ atom@ ::= number | text | "True" | result@ | "(" either@ ")" | "[" either@ (", "
 case@ ::= "{" (text ": " either@ (", " text ": " either@){0,11})? "}"
 who@ ::= "\"" [^"\\\n()]{1,60} "\"" | "[" who@ (", " who@){0,20} "]" | result@ ("[" either@ "]")?
 when@ ::= "\"" period "\"" | "[" when@ (", " when@){0,11} "]" | result@
-option@ ::= ("before" | "after") "=" when@ | ("firm" | "form" | "provider") "=" text
-dated@ ::= measure "(" who@ (", " "when="? when@)? (", " option@){0,2} ")"
+bound@ ::= ", " ("before" | "after") "=" when@
+dated@ ::= measure "(" who@ (", " "when="? when@ | bound@{1,2})? (", " ("firm" | "form" | "provider") "=" text){0,2} ")"
 """
 
 
@@ -55,7 +55,7 @@ def grammar(lines: int, own: Iterable[str] = (), menus: Sequence[Menu] = ()) -> 
     for each in functions().values():
         if each.group == MEASURES and list(each.signature.parameters)[1] == "when":
             dated += [each.name, *(other for other, name in other_names().items() if name == each.name)]
-        elif each.name not in KEPT:
+        elif each.name not in KEPT and not (menus and each.name == "table"):  # it would be given a table's handle
             by_arguments[special.get(each.name) or _arguments(each)].append(each.name)
     calls = [f'({_any_of(names)}) "(" {arguments} ")"' for arguments, names in by_arguments.items()]
     formulas = f"{FORMULAS}call@ ::= dated@ | {' | '.join(calls)}\n" + _cells(menus)
@@ -83,24 +83,26 @@ def _arguments(function: Function) -> str:
     """Some of them in their order, and then others by name."""
     parameters = list(function.signature.parameters.values())
     # An unevaluated formula may bring names of its own, as the unknown of an equation.
-    rules = ["either1" if _binds(function) else _rule(each) for each in parameters]
-    in_order, by_name = "", []
-    for each, rule in reversed(list(zip(parameters, rules, strict=True))):
-        if each.kind == each.VAR_POSITIONAL:
-            in_order = f'{rule} (", " {rule}){{0,{MOST_ARGUMENTS - 1}}}'
-        elif each.kind == each.VAR_KEYWORD:
-            by_name.append(f'name "=" {rule}')
-        else:
-            leading = each is parameters[0] and each.default is each.empty
-            by_name += [f'"{each.name}=" {rule}'] * (not leading)
-            if each.kind != each.KEYWORD_ONLY:
-                in_order = rule + f' (", " {in_order})?' * bool(in_order)
-    if not by_name:
-        return in_order
-    named = f"({' | '.join(by_name)})"
-    most = MOST_ARGUMENTS if parameters[-1].kind == Parameter.VAR_KEYWORD else len(by_name)
-    optional = parameters[0].default is not Parameter.empty
-    return f'(({" | ".join(filter(None, [in_order, named]))}) (", " {named}){{0,{most}}})' + "?" * optional
+    rules = {each.name: "either1" if _binds(function) else _rule(each) for each in parameters}
+
+    def from_(at: int) -> str:
+        """The arguments from this one on. A period that is given has no `before` or `after`."""
+        given = {each.name for each in parameters[:at]}
+        left = [each for each in parameters[at:] if not ("when" in given and each.name in ("before", "after"))]
+        if not left:
+            return ""
+        first, rule, ways = left[0], rules[left[0].name], []
+        if first.kind in (first.POSITIONAL_OR_KEYWORD, first.VAR_POSITIONAL):
+            more = f' (", " {rule}){{0,{MOST_ARGUMENTS - 1}}}' * (first.kind == first.VAR_POSITIONAL)
+            ways.append(rule + more + (f' (", " {rest})?' if (rest := from_(at + 1)) else ""))
+        if (at or first.default is not first.empty) and first.kind != first.VAR_POSITIONAL:
+            keywords = ['name "="' if each.kind == each.VAR_KEYWORD else f'"{each.name}="' for each in left]
+            named = " | ".join(f"{keyword} {rules[each.name]}" for keyword, each in zip(keywords, left, strict=True))
+            most = MOST_ARGUMENTS if left[-1].kind == first.VAR_KEYWORD else len(left)
+            ways.append(f"({named})" + f' (", " ({named})){{0,{most - 1}}}' * (most > 1))
+        return f"({' | '.join(ways)})"
+
+    return from_(0) + "?" * bool(parameters and parameters[0].default is not Parameter.empty)
 
 
 def _binds(function: Function) -> bool:

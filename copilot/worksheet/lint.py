@@ -16,6 +16,8 @@ from copilot.worksheet.own_measures import Owns, defined_in, require_sound, with
 from copilot.worksheet.parse import Definition, Line, LineFault, Sheet, calls_in, parse, variables_in
 from copilot.worksheet.registry import KEPT, MEASURES, as_called, function_named, functions, near_names
 
+WITHIN_A_RANGE = {"cell", "change", "mean", "sum", "abs", "percent", "multiple"}  # these read no year before it
+
 
 def checked(text: str, owns: Owns | None = None) -> Sheet:
     """Parses it, and makes sure that its names exist and its calls fit. Raises Fault, which names the line.
@@ -122,7 +124,7 @@ def _keywords(formula: ast.expr, seen: set[str]) -> Iterator[str]:
 
 def unused_numbers(question: str, sheet: Sheet) -> list[str]:
     """The question's numbers that no line has, compared as digits only."""
-    if {name for line in sheet.lines for name, _ in calls_in(line.formula)} == {"documents"}:
+    if (called := {name for line in sheet.lines for name, _ in calls_in(line.formula)}) == {"documents"}:
         return []  # it calculates nothing, and the writer reads the question
     text = "\n".join(_with_definitions(sheet))
     used = {form for number in numbers_in(text) for form in _forms(number)}
@@ -133,8 +135,9 @@ def unused_numbers(question: str, sheet: Sheet) -> list[str]:
     if any(len(call.args) == 1 and not call.keywords for call in calls):  # a cell's handle stands for its year
         years += [int(year) for year in re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", question)]
     # A range holds the years between its ends. A growth rate holds the year before, where both are asked about.
+    looks_back = ".." not in text or not called <= WITHIN_A_RANGE
     for year in range(min(years), max(years) + 1) if years else ():
-        used |= _spellings(year) | (_spellings(year - 1) if _spellings(year) & asked else set())
+        used |= _spellings(year) | (_spellings(year - 1) if looks_back and _spellings(year) & asked else set())
     # A period that ends with a month or a year holds that month's number and its last day.
     used |= {"1", "12", "3", "31"} if years else set()
     return [number for number in dict.fromkeys(numbers_in(question)) if digits(number) and not _parts(number) & used]

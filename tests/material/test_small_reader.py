@@ -8,6 +8,7 @@ from copilot.material.documents.cells import look_up
 from copilot.material.documents.menus import menus
 from copilot.testing import instant_model
 from copilot.worksheet.grammar import grammar
+from copilot.worksheet.lint import checked, unused_numbers
 from tests.material.test_cells import ARCHIVE, REPORT
 from tests.support.documents import WordEmbedder
 from tests.support.grammar import admits
@@ -28,6 +29,8 @@ def test_every_choice_on_a_menu_is_a_figure():
         (f'cell("$2.5 billion", table="{OUTLOOK}") / revenue("Acme")', True),
         (f'cell("Inventories", "2025", table="{BALANCE}")', True),
         (f'cell("Inventories", "2025", table="{CASH}")', False),
+        (f'table("{INCOME}")', False),
+        (f'table = "{INCOME}"', False),
         (f'cell("Net profit", "2024", table="{INCOME}")', False),
         (f'cell("Total assets", "2023", table="{BALANCE}")', False),
         (f'cell("Total assets", "2024", table="{INCOME}")', False),
@@ -76,6 +79,14 @@ def test_a_small_models_formula_is_answered_only_if_a_second_try_agrees(tmp_path
 def test_one_cell_or_a_strong_model_needs_no_second_try(tmp_path, indexed_home, sheet, profile):
     answer, requests = asked(tmp_path, sheet, profile=profile)
     assert answer.status == "answered" and len(requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("sheet", "unused"),
+    [('change(cell("Sales", "2024..2025"))', ["2023"]), ('growth(cell("Sales", "2024..2025"))', [])],
+)
+def test_a_change_over_a_range_does_not_use_the_year_before_it(sheet, unused):
+    assert unused_numbers("How did sales move from 2023 to 2024?", checked(sheet)) == unused
 
 
 def calc(tmp_path, sheet):
