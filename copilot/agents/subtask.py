@@ -244,7 +244,8 @@ class Agent:
             return ""
         tool, wanted = self._offers[pin.tool].tool, content_of(self.need.keywords[0])
         told = tool.outputs[pin.column].description if pin.column in tool.outputs else ""
-        read = content_of(f"{pin.tool} {pin.arguments} {pin.where} {pin.column} {told}".replace("_", " "))
+        chosen = [part for name, part in pin.arguments.items() if name not in TICKERS]
+        read = content_of(f"{pin.tool} {chosen} {pin.where} {pin.column} {told}".replace("_", " "))
         rivals = [column for column in table.columns if unit_by_type(table, column) == "raw" and column != pin.column]
         if rivals and pin.column != WHO and not read & wanted:
             return f"Nothing says that the column {pin.column} of {pin.tool} is “{self.need.keywords[0]}”."

@@ -93,13 +93,13 @@ def test_a_small_agent_thinks_again_about_rows_that_nobody_named_and_then_they_a
 
 
 def test_a_small_agents_column_that_has_nothing_of_the_need_is_a_gap(shared_home):
-    def harbour_report() -> list[dict]:
+    def harbour_report(symbol: str) -> list[dict]:
         """Get a harbour's dredging cost and depth."""
         return [{"depth": 12.0, "cranes": 4.0}]
 
-    model = instant_model(profile="small", agent=finds("harbour_report", "cranes"))
+    model = instant_model(profile="small", agent=finds("harbour_report", "cranes", symbol="ZPHM"))
     with Copilot(model=model, sample=True, home=shared_home, extra_tools=[harbour_report]) as copilot:
-        answer = copilot.calc('find("dredging cost")')
+        answer = copilot.calc('find("ZPHM dredging cost")')
     assert answer.status == "partial" and "Nothing says that the column cranes" in answer.gaps[0]
 
 
