@@ -151,7 +151,7 @@ def memory(options: Options) -> Iterator[Figure]:
 
 
 def scaling(options: Options) -> Iterator[Figure]:
-    for name, case, size in (("rows", speed_cases.many_rows, 4000), ("subtasks", speed_cases.many_subtasks, 12)):
+    for name, case, size in (("rows", speed_cases.many_rows, 2000), ("subtasks", speed_cases.many_subtasks, 12)):
         with new_home() as home:
             few, many = (speed_cases.cost(case, home, count) for count in (size, 10 * size))
         sizes = f"{size:,} and {10 * size:,}:"
