@@ -65,13 +65,13 @@ def grammar(lines: int, own: Iterable[str] = (), menus: Sequence[Menu] = ()) -> 
 
 def _cells(menus: Sequence[Menu]) -> str:
     """A row with years changes over a range of them, which cannot be written the wrong way round."""
+    if not menus:
+        return ""
     spans = [replace(menu, columns=tuple(filter(SPAN.fullmatch, menu.columns))) for menu in menus]
     yearly = " | ".join(_cell(menu) for menu in spans if menu.columns)
     others = " | ".join(_cell(menu) for menu, span in zip(menus, spans, strict=True) if not span.columns)
     changed = ["dated@", yearly and f'"cell(" ({yearly}) ")"', others and f'"cell(" ({others}) "), cell(" cell@ ")"']
-    return f"cell@ ::= {' | '.join(map(_cell, menus))}\nchanged@ ::= {' | '.join(filter(None, changed))}\n" * bool(
-        menus
-    )
+    return f"cell@ ::= {' | '.join(map(_cell, menus))}\nchanged@ ::= {' | '.join(filter(None, changed))}\n"
 
 
 def _cell(menu: Menu) -> str:

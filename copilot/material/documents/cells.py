@@ -80,7 +80,7 @@ def look_up(archive: Archive, what: str, column: str = "", within: str = "") -> 
             f"{len(found)} figures fit “{what}”: {'; '.join(options)}. Write the handle in its place, or the row "
             f'and column in full, or add table="{found[0].passage.handle}"'
         )
-    return max(found, key=lambda each: (bool(_statement(each.passage)), len(each.series)))
+    return max(found, key=lambda each: (bool(statement_in(each.passage)), len(each.series)))
 
 
 def _within(archive: Archive, within: str) -> list[Passage]:
@@ -125,7 +125,7 @@ def _labelled(passages: list[Passage], what: str, column: str) -> list[Reading]:
                 (exact if row in named else holding).extend(readings)
     main = _main_statements(passages)
     stated = [each for each in exact if each.passage.handle in main]
-    expected = [each for each in stated if _statement(each.passage) in expand(what).statements]
+    expected = [each for each in stated if statement_in(each.passage) in expand(what).statements]
     rivals = [each for each in holding if each.passage.handle in main or not exact]
     return expected or stated or [*rivals, *exact]
 
@@ -133,8 +133,8 @@ def _labelled(passages: list[Passage], what: str, column: str) -> list[Reading]:
 def _main_statements(passages: list[Passage]) -> set[str]:
     """By their handles. A summary, or an affiliate's statement in an exhibit, is none."""
     kinds: dict[tuple[str, str], list[Passage]] = {}
-    for passage in filter(_statement, passages):
-        kinds.setdefault((passage.document, _statement(passage)), []).append(passage)
+    for passage in filter(statement_in, passages):
+        kinds.setdefault((passage.document, statement_in(passage)), []).append(passage)
     return {part.handle for (_, kind), found in kinds.items() for part in main_statement(found, kind)}
 
 
@@ -188,7 +188,7 @@ def _kind(column: str) -> str:
     return " ".join(word for word in words if word.lower() not in ("audited", "unaudited"))
 
 
-def _statement(passage: Passage) -> str:
+def statement_in(passage: Passage) -> str:
     return passage.table.statement if passage.table else ""
 
 
@@ -217,7 +217,7 @@ def _nothing(passages: list[Passage], what: str, column: str, *, printed: bool) 
         return f"No figure is printed as {what}{f' under {column}' * bool(column)}. Copy it, or name its row"
     tables = {
         row.label: passage.table
-        for passage in sorted(passages, key=lambda passage: bool(_statement(passage)))
+        for passage in sorted(passages, key=lambda passage: bool(statement_in(passage)))
         if passage.table
         for row in passage.table.rows
         if any(row.cells)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import combinations
 
-from copilot.material.documents.cells import columns_in, rows_of
+from copilot.material.documents.cells import columns_in, rows_of, statement_in
 from copilot.material.documents.figures import Figure, figures, table_text
 from copilot.material.documents.parts import Passage
 from copilot.material.documents.terms import expand
@@ -31,12 +31,12 @@ def outline(passage: Passage) -> str:
 def menus(passages: list[Passage]) -> list[Menu]:
     """A row that several statements have, as inventories, is offered only in the one where analysts expect it."""
     rows = [(passage, label, row) for passage in passages for label, row in _named_rows(passage) if label]
-    held = {(_statement(passage), label) for passage, label, _ in rows}
+    held = {(statement_in(passage), label) for passage, label, _ in rows}
     alike: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for passage, label, row in rows:
         expected = [kind for kind in expand(label).statements if (kind, label) in held]
         if (columns := _columns(row)) and not (
-            _statement(passage) and expected and _statement(passage) not in expected
+            statement_in(passage) and expected and statement_in(passage) not in expected
         ):
             alike.setdefault((passage.handle, columns), []).append(label)
     found = [Menu(handle, tuple(labels), columns) for (handle, columns), labels in alike.items()]
@@ -67,7 +67,3 @@ def _columns(row: list[Figure]) -> tuple[str, ...]:
     spans = [f"{first}..{last}" for first, last in combinations(years, 2)]
     names = dict.fromkeys([*years, *spans, *(figure.column for figure in row)])
     return tuple(name for name in names if len(columns_in(row, name)) == 1)
-
-
-def _statement(passage: Passage) -> str:
-    return passage.table.statement if passage.table else ""
