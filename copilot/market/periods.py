@@ -74,16 +74,21 @@ def read_when(text: str, today: date, *, before: str = "", after: str = "") -> W
     """Raises ValueError, with the spellings that exist."""
     words = " ".join(text.lower().split())
     when = replace(_read(words.replace("ttm", "").strip(), today), trailing="ttm" in words)
+    if when.recent and (before or after):
+        raise ValueError(f'{text!r} counts back from the newest row. With before or after, write a range: "2018.."')
     if before:
         first = _points(before.lower())[0]
-        start = when.start if when.start and when.start.first < first.first else None
-        when = replace(when, start=start, end=replace(first, number=first.number - 1), several=True)
+        ends = filter(None, [replace(first, number=first.number - 1), when.end])
+        when = replace(when, end=min(ends, key=lambda point: point.last), several=True)
     if after:
         last = _points(after.lower())[1]
-        end = when.end if when.end and when.end.last > last.last else None
-        when = replace(when, start=replace(last, number=last.number + 1), end=end, several=True)
+        starts = filter(None, [replace(last, number=last.number + 1), when.start])
+        when = replace(when, start=max(starts, key=lambda point: point.first), several=True)
     if when.start and when.end and when.start.first > when.end.last:
-        raise ValueError(f"the period {when} ends before it begins")
+        limits = [f"in {text}"] * bool(words) + [f"before {before}"] * bool(before) + [f"after {after}"] * bool(after)
+        raise ValueError(
+            f"no period is {' and '.join(limits)}" if before or after else f"the period {when} ends before it begins"
+        )
     return when
 
 

@@ -39,6 +39,9 @@ def test_plain_arithmetic_needs_no_data(calc):
     [
         ('max(close("ZPHM", before="2023"))', lambda c: c[:"2022"].max()),
         ('min(close("ZPHM", after="2023"))', lambda c: c["2024":].min()),
+        ('mean(close("ZPHM", "2022", before="2025"))', lambda c: c["2022"].mean()),
+        ('mean(close("ZPHM", "2024", after="2021"))', lambda c: c["2024"].mean()),
+        ('mean(close("ZPHM", "2022..2024", before="2024-03", after="2022"))', lambda c: c["2023":"2024-02"].mean()),
         ('count(daily_return("ZPHM", "2024") < -0.02)', lambda c: (c.pct_change()["2024"] < -0.02).sum()),
         ('median(daily_return("ZPHM", "2024-H1"))', lambda c: c.pct_change()["2024-01":"2024-06"].median()),
         ('price_return("ZPHM", "2024")', lambda c: c["2024"].iloc[-1] / c["2023"].iloc[-1] - 1),
@@ -51,6 +54,20 @@ def test_plain_arithmetic_needs_no_data(calc):
 )
 def test_prices_give_what_pandas_gives(calc, closes, formula, calculate):
     assert results(calc(formula)) == pytest.approx([calculate(closes)])
+
+
+@pytest.mark.parametrize(
+    ("period", "cause"),
+    [
+        ('"2023", after="2023"', "no period is in 2023 and after 2023"),
+        ('"2023..2024", before="2022"', "no period is in 2023..2024 and before 2022"),
+        ('before="2022", after="2023"', "no period is before 2022 and after 2023"),
+        ('"last 2 years", before="2024"', "counts back from the newest row"),
+    ],
+)
+def test_a_limit_never_replaces_the_period_beside_it(calc, period, cause):
+    answer = calc(f'max(close("ZPHM", {period}))')
+    assert answer.status == "unanswered" and cause in answer.gaps[0]
 
 
 def test_fiscal_calendar_and_trailing_years_differ(calc):
