@@ -1,7 +1,10 @@
 """Tools that fit a question better than any that a measure reads. A small planner, told of none, would not use find."""
 
+import asyncio
+
 from copilot.agents.offers import nearest_first
 from copilot.market.measures import datasets
+from copilot.runtime.run import Run
 from tools_index import ToolIndex
 from tools_index.schemas import first_sentence
 from tools_index.spec import Match
@@ -12,6 +15,14 @@ SERVED |= {"equity.fundamental.historical_eps", "equity.calendar.earnings"}
 CONSIDERED = 20
 CLEARLY = 0.09  # better, in score
 COLUMNS = 6
+
+
+async def lead_in(run: Run, question: str) -> Match | None:
+    """Looked up once, for the planner and all its agents."""
+    index = await run.services.index()
+    return await run.once(
+        ("lead", question), lambda: asyncio.to_thread(lead_for, question, index, run.settings.threshold)
+    )
 
 
 def lead_for(question: str, index: ToolIndex, threshold: float) -> Match | None:

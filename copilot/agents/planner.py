@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from copilot.agents.hints import Hints, examples, hints_for
-from copilot.agents.leads import described, lead_for
+from copilot.agents.leads import described, lead_in
 from copilot.agents.prompts import render
 from copilot.errors import BadReply
 from copilot.market.measures import measures
@@ -143,8 +143,7 @@ class Planner:
         return model
 
     async def _lead(self) -> str:
-        index = await self._run.services.index()
-        lead = await asyncio.to_thread(lead_for, self.said, index, self._run.settings.threshold)
+        lead = await lead_in(self._run, self.said)
         return described(lead, self.said) if lead else ""
 
     async def _nearest(self, profile: Profile, material: set[str]) -> Hints:

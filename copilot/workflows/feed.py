@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any
 
 from copilot import events
-from copilot.agents.leads import lead_for
+from copilot.agents.leads import lead_in
 from copilot.agents.offers import TICKERS
 from copilot.agents.subtask import Agent
 from copilot.evidence.findings import Entity
@@ -112,8 +112,7 @@ class LiveFeed:
         """A small model's keywords leave out much of what the question says, so its best tool comes second."""
         if self.subtask.only_tools or (await self.run.services.models.worker()).profile.replans:
             return matches
-        index = await self.run.services.index()
-        lead = await asyncio.to_thread(lead_for, self.run.question, index, self.run.settings.threshold)
+        lead = await lead_in(self.run, self.run.question)
         return list({match.name: match for match in [*matches[:1], lead, *matches] if match}.values())
 
     async def _is_usable(self, tool: str, matches: list[Match]) -> bool:
