@@ -172,7 +172,7 @@ def _privacy(settings: Settings) -> Iterator[Check]:
             yield _to_model(choice, refused=bool(models.unchosen_host))
     if (settings.embedder or "").startswith("openai"):
         service = redact(os.environ.get("OPENAI_BASE_URL") or "OpenAI")
-        yield Check("Privacy", "note", f"search words and the whole text of --docs go to {service}, to be embedded")
+        yield Check("Privacy", "note", f"questions, search words and passages of --docs go to {service} to be embedded")
     if settings.sample or settings.recordings:
         yield Check("Privacy", "ok", "no data vendor is contacted")
     else:

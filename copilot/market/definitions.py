@@ -4,10 +4,11 @@ from copilot.market.measures import Measure, measures
 
 INTRODUCTION = """# Definitions
 
-This page is generated from `copilot/market/measures.toml` by `python -m copilot.market.definitions`. A measure is read
+Look up here what a measure such as debt or return on equity means in an answer. A measure is read
 from the first of its columns that a provider has, and else worked out by the first of its formulas that has data. What
 stands under "The answer says" is stated with the figure, where it came that way. [Data](data.md#what-a-figure-means)
-has the rules that hold for all measures."""
+has the rules that hold for all measures. The page is generated from `copilot/market/measures.toml` by
+`python -m copilot.market.definitions`."""
 
 
 def _row(measure: Measure) -> str:

@@ -102,7 +102,7 @@ def calc(tmp_path, sheet):
 )
 def test_a_change_is_given_as_a_percentage_and_as_an_amount(tmp_path, home, sheet):
     answer = calc(tmp_path, sheet)
-    assert "rose 20.0% from FY2024 to FY2025. The difference is $20.00." in answer.answer
+    assert "rose 20.0% from FY2024 to FY2025. The difference in sales is $20.00." in answer.answer
     assert answer.status == "answered" and all(figure.traced for figure in answer.figures)
 
 

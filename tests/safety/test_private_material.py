@@ -149,7 +149,7 @@ def test_doctor_says_what_would_leave_with_the_present_settings(openai, notes, m
     assert "wrong: This run holds your own material" in said("--docs", notes)
     local = said("--docs", notes, "--model", "local", "--sample")
     assert "stay on this machine" in local and "no data vendor" in local and "nothing goes to Perplexity" in local
-    assert "whole text of --docs" in said("--embedder", "openai")
+    assert "passages of --docs" in said("--embedder", "openai")
     with ModelServer(SCRIPT) as server:
         assert f"{server.url}, on this machine" in said("--base-url", server.url)
     assert not openai.bodies

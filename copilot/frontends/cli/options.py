@@ -33,7 +33,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str | None, str]]] = {
         "refresh": (bool, None, "Fetch anew, whatever is cached."),
     },
     "Your own material": {
-        "data": (list[Path], "FILE", "A table: CSV, TSV, xlsx or Parquet. Repeatable."),
+        "data": (list[Path], "FILE", "A table: CSV, TSV, xlsx, xls or Parquet. Repeatable."),
         "docs": (list[Path], "PATH", "A PDF, HTML, Markdown, text or Word file, or a folder of them. Repeatable."),
         "private": (bool, None, "Guard the run as if it had such material: for a question that is itself private."),
         "web": (bool, None, "Search the web, given a key. Default: only in runs without your own material."),

@@ -15,7 +15,7 @@ Values = Annotated[
     typer.Option("--set", metavar="NAME=VALUE", help="Another value for a named line or an assumption. Repeatable."),
 ]
 Period = Annotated[
-    str | None, typer.Option(metavar="SPAN", help="Of the price analysis, such as 6m or 5y. Default: 1y.")
+    str | None, typer.Option(metavar="SPAN", help="How far back prices are analysed, such as 6m or 5y. Default: 1y.")
 ]
 Benchmark = Annotated[str | None, typer.Option(metavar="TICKER", help="What the return is compared with.")]
 Roles = Annotated[

@@ -169,11 +169,9 @@ def _with_amount(result: Value, before: Value, after: Value) -> Value:
         return result
     before, after = (each.but(by=(), whole=None, open_ended=False) for each in (before, after))
     amount = operate("-", after, before)
-    return result.but(
-        beside=amount.but(
-            label="difference", binding=ATOM, grain="", moment="", rows=amount.rows.assign(period=0, since=0, name="")
-        )
-    )
+    label = f"difference in {after.label}" if after.label == before.label else "difference"
+    rows = amount.rows.assign(period=0, since=0)
+    return result.but(beside=amount.but(label=label, binding=ATOM, grain="", moment="", rows=rows))
 
 
 @function(GROUP)
