@@ -109,6 +109,8 @@ def _one(base: Value, point: Point, when: When) -> Value:
         return base.taking(at[-1:])
     at = np.flatnonzero(rows["date"].between(pd.Timestamp(earliest), pd.Timestamp(latest)))
     beyond = grain == "day" and np.busday_count(rows["date"].iloc[-1].date(), point.last + timedelta(days=1)) > 2
+    if not len(at) and base.fiscal and rows["date"].min().date() < point.last < rows["date"].max().date():
+        raise Missing(f"There is no {_subject(base)} for {when}: no fiscal {grain} in the data ended then.")
     if not len(at) or beyond:
         raise _missing(base, when)
     found = base.taking(at[-1:])

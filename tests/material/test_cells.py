@@ -142,3 +142,18 @@ def test_an_unaudited_year_belongs_to_its_row_and_an_undated_cell_calculates_wit
     with Copilot(sample=True) as copilot:
         answer = copilot.calc(worksheet, docs=[file])
     assert answer.status == "answered" and said in answer.answer
+
+
+@pytest.mark.parametrize(
+    ("total", "label"),
+    [
+        ("70", "total (ships)"),
+        ("700", "total (ships)"),  # it is no sum of these rows, so nothing speaks against its group
+        ("1,070", "total"),
+        ("1,071", "total"),
+    ],
+)
+def test_a_total_of_the_whole_table_is_not_named_after_the_last_group(total, label):
+    rows = f"| Docks | 600 |\n| Cranes | 400 |\n| Ships: | |\n| Ferries | 30 |\n| Tugs | 40 |\n| Total | {total} |\n"
+    archive = Archive([fetched("fleet", f"| In thousands | 2025 |\n|-|-|\n{rows}")], WordEmbedder())
+    assert look_up(archive, "Total", "2025").label == label

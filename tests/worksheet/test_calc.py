@@ -70,6 +70,11 @@ def test_a_limit_never_replaces_the_period_beside_it(calc, period, cause):
     assert answer.status == "unanswered" and cause in answer.gaps[0]
 
 
+def test_a_month_in_which_no_quarter_ended_is_not_called_outside_the_data(calc):
+    assert "no fiscal quarter in the data ended then" in calc('revenue("ZPHM", "2024-05")').gaps[0]
+    assert "the data runs from" in calc('revenue("ZPHM", "1995-05")').gaps[0]
+
+
 def test_fiscal_calendar_and_trailing_years_differ(calc):
     quarters = raw(calc('sum(revenue("QLLS", "2023-Q1..2025-Q4"))'), "total_revenue")
     for when, last in [("2024", "2024-06"), ("CY2024", "2024-12"), ("2025-Q1 ttm", "2024-09")]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from string import ascii_uppercase
 from typing import Literal
 
@@ -31,6 +33,7 @@ _PERCENT_ROW = re.compile(r"(?i)\(%\)|(?<![\d. ]) ?%$|^%|^percent|as a (?:%|perc
 _COUNTED = re.compile(
     r"(?i)^(?:total |average )?(?:number of|headcount|employees$)|\bratio\b|\((?:in )?(?:years|days)\)"
 )
+ROUNDING = 0.002  # by which a printed total may differ from the sum of its printed parts
 
 
 @dataclass(frozen=True)
@@ -98,10 +101,12 @@ def _cells(passage: Passage, table: Table) -> Iterator[Figure]:
         re.search(r"\.\d\d?(?!\d)|,\d{3},", cell) for cell in written
     )
     amounts = [[notation.amount(cell, decimal_comma=comma) for cell in row.cells] for row in table.rows]
-    group = table.group
+    group, begun = table.group, 0
     marks = [""] * len(table.columns)  # a column's sign is often printed only in the first row of a group
     for place, (row, found) in enumerate(zip(table.rows, amounts, strict=True)):
-        group = group if any(row.cells) else row.label
+        group, begun = (group, begun) if any(row.cells) else (row.label, place)
+        is_total = row.label.lower().startswith("total")
+        group = "" if group and is_total and _reaches_above(amounts[: place + 1], begun) else group
         opens = not place or not any(amounts[place - 1])
         for column, (name, amount) in enumerate(zip(table.columns, found, strict=True)):
             if not amount:
@@ -127,8 +132,17 @@ def _cells(passage: Passage, table: Table) -> Iterator[Figure]:
                 None if spans_years else next(periods, None),
                 row.page,
             )
-        # A total closes its group.
-        group = "" if row.label.lower().startswith("total") else group
+        group = "" if is_total else group  # a total closes its group
+
+
+def _reaches_above(amounts: list[list[Amount | None]], begun: int) -> bool:
+    """Whether the last row adds up more than the group that stands over it. Without indents, only its sum tells."""
+    *rows, totals = ([amount.number if amount else 0 for amount in row] for row in amounts)
+    column = next((column for column, total in enumerate(totals) if total), 0)
+    sums = accumulate((row[column] for row in reversed(rows)), initial=0.0)
+    fits = [math.isclose(part, totals[column], rel_tol=ROUNDING) for part in sums]
+    own = len(rows) - begun
+    return not any(fits[: own + 1]) and any(fits[own + 1 :])
 
 
 def _needs_group(label: str, table: Table) -> bool:
