@@ -29,6 +29,7 @@ async def ask(run: Run, follows: str | None = None, earlier: Sequence[Answer] = 
     turns, pins = conversation(earlier)
     planning = Planning(run, run.question, turns, pins)
     await planning.settle()
+    await planning.search_instead()
     solver = planning.solver
     if query := planning.query(may_ask=chat or bool(earlier)):
         return conclude(

@@ -22,7 +22,8 @@ from copilot.worksheet.lint import checked, pins_of, unused_numbers, without_pin
 from copilot.worksheet.parse import Sheet, parse
 from copilot.worksheet.present import Picture
 
-LONGEST_OUTCOME = 400
+LONGEST_OUTCOME = LONGEST_SEARCH = 400
+ONLY_SEARCHED = "The model's worksheet gave no result, so this is only what a search of the documents found."
 ANOTHER_WAY = "Write the whole worksheet again, with what is still needed or another way to that data. Else repeat it."
 
 
@@ -70,6 +71,16 @@ class Planning:
                     return
                 await solver.solve(sheet)
 
+    async def search_instead(self) -> None:
+        """A small planner sees little of a document, so its failure does not show that the answer is not there."""
+        run, solver = self._run, self.solver
+        if not run.settings.docs or (await run.services.models.planner()).profile.replans:
+            return
+        stopped = any(outcome.interrupted for outcome in run.outcomes.values())
+        if not (stopped or solver.results().items or solver.remarks("ask") or solver.remarks("explain")):
+            await self._append([f"documents({self._question[:LONGEST_SEARCH]!r})"], "no other line gave a result")
+            self._doubts += [ONLY_SEARCHED] * bool(solver.results().items)
+
     async def _first(self, ahead: Ahead) -> Sheet:
         run = self._run
         self._planner.context = await material_context(run, self._planner.said)
@@ -85,17 +96,18 @@ class Planning:
 
     async def add(self, questions: Sequence[str], reason: str) -> None:
         """Further lines for further questions. The worksheet so far stays, and a failure of theirs is no gap."""
-        old = self.solver.work.sheet
         with suppress(BudgetSpent, ModelError, Fault):
             sheet = await self._planner.again(
                 self._seen(f"Write only the further lines that answer: {' '.join(questions[:3])}", keep=True)
             )
-            known = {line.text for line in old.lines}
-            new = [line.text for line in sheet.lines if line.text not in known]
-            fields = {
-                len(old.lines) + number: {"reason": reason, "optional": True} for number in range(1, len(new) + 1)
-            }
-            await self.solver.solve(checked("\n".join([old.text, *new])), fields)
+            await self._append([line.text for line in sheet.lines], reason)
+
+    async def _append(self, texts: Sequence[str], reason: str) -> None:
+        old = self.solver.work.sheet
+        known = {line.text for line in old.lines}
+        new = [text for text in texts if text not in known]
+        fields = {len(old.lines) + number: {"reason": reason, "optional": True} for number in range(1, len(new) + 1)}
+        await self.solver.solve(checked("\n".join([old.text, *new])), fields)
 
     def _seen(self, order: str, *, keep: bool = False) -> str:
         items = [item for item in self.solver.results().items if not isinstance(item, Picture)]

@@ -7,6 +7,7 @@ from copilot.material.documents import Archive, fetched
 from copilot.material.documents.cells import look_up
 from copilot.material.documents.menus import menus
 from copilot.testing import instant_model
+from copilot.workflows.planning import ONLY_SEARCHED
 from copilot.worksheet.grammar import grammar
 from copilot.worksheet.lint import checked, unused_numbers
 from tests.material.test_cells import ARCHIVE, REPORT
@@ -79,6 +80,34 @@ def test_a_small_models_formula_is_answered_only_if_a_second_try_agrees(tmp_path
 def test_one_cell_or_a_strong_model_needs_no_second_try(tmp_path, indexed_home, sheet, profile):
     answer, requests = asked(tmp_path, sheet, profile=profile)
     assert answer.status == "answered" and len(requests) == 1
+
+
+def searched(tmp_path, sheet, question="What gain do they expect on the sale of the yard?", profile="small"):
+    (tmp_path / "report.md").write_text(REPORT)
+    model = instant_model(profile=profile, planner={"worksheet": sheet})
+    with Copilot(model=model, sample=True) as copilot:
+        return copilot.ask(question, docs=tmp_path)
+
+
+@pytest.mark.parametrize("sheet", ['cell("No such row", "2025")', 'decline("It is not there.")', "not a (worksheet"])
+def test_where_a_small_models_worksheet_gives_nothing_the_question_is_searched_for(tmp_path, indexed_home, sheet):
+    answer = searched(tmp_path, sheet)
+    assert answer.status == "partial" and "$2.5 billion on the sale of the yard" in answer.answer
+    assert ONLY_SEARCHED in answer.gaps and len(answer.gaps) > 1
+    assert answer.worksheet.endswith("documents('What gain do they expect on the sale of the yard?')")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"sheet": 'decline("It is not there.")', "profile": "large"},
+        {"sheet": 'decline("It is not there.")', "question": "Who won the chess olympiad?"},
+        {"sheet": 'ask("Which yard?")'},
+    ],
+)
+def test_a_strong_models_refusal_a_search_in_vain_and_a_question_back_stay_unanswered(tmp_path, indexed_home, case):
+    answer = searched(tmp_path, **case)
+    assert answer.status == "unanswered" and len(answer.gaps) == 1 and ONLY_SEARCHED not in answer.gaps
 
 
 @pytest.mark.parametrize(
