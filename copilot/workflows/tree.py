@@ -59,6 +59,8 @@ class Tree:
         await self.planning.settle()
         self.gaps, own = await self.planning.gaps(), self.solver.work.sheet.lines
         await self._add(self.nodes[0], [line.text for line in own], 0, searches=self._searches(self.run.question, own))
+        if self.solver.remarks("decline"):  # the searches may have answered some of it
+            self.gaps = await self.planning.gaps()
 
     async def grow(self, most: int) -> None:
         run = self.run

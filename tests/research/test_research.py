@@ -96,6 +96,15 @@ def test_a_branch_is_mended_and_its_refusal_is_no_gap(research, docs):
     assert [finding.value for finding in answer.tree[1].context] == [640] and not answer.gaps
 
 
+@pytest.mark.parametrize(
+    ("question", "status", "words"),
+    [(SECOND, "partial", "cannot be answered in full."), (FAR, "unanswered", "cannot be answered.")],
+)
+def test_a_refusal_allows_for_what_the_search_then_finds(research, docs, question, status, words):
+    answer, _ = research(question, [], sheets={question: 'decline("No data on that.")'}, docs=docs)
+    assert answer.status == status and f"“{question}” {words} No data on that." in answer.gaps
+
+
 def test_length_bounds_the_argument(research, docs):
     answer, _ = research(roles={"arguer": ARGUMENT}, docs=docs, length=15)
     assert answer.answer == "Hartwick & Vane examine the financial statements of Kelmar (visit.md, Books)."
