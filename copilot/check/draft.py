@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from copilot.check.claims import claim_in, tidied
-from copilot.check.figures import YEAR, Written, read_figures, sentences
+from copilot.check.figures import Written, read_figures, sentences
 from copilot.check.prose import Prose
 from copilot.check.shown import Shown, write
+from copilot.check.subjects import called_another, companies_in, fits, of_another
 from copilot.evidence.findings import Entity, Finding
 from copilot.evidence.formatting import statement
 from copilot.evidence.sources import Given, Passage
-from copilot.market.measures import measures
 
 REFERENCE = re.compile(r"\{+([a-z]+\d+)\}+")
 MARK = " [untraced]"
@@ -54,7 +54,7 @@ def check(draft: str, shown: Shown, *, drop: bool = False) -> Checked:
     for start, end in sentences(draft):
         between, text, position = draft[position:start], draft[start:end], end
         joint = max(between, joint, key=lambda gap: gap.count("\n"))
-        named = _companies_in(text, shown) or named * ("\n\n" not in between and len(named) == 1)
+        named = companies_in(text, shown) or named * ("\n\n" not in between and len(named) == 1)
         part, faults, used = _sentence(text, shown, named)
         checked.faults += [f"{fault} In: “{text[:160]}”" for fault in faults]
         if part and not (drop and faults):
@@ -67,8 +67,8 @@ def check(draft: str, shown: Shown, *, drop: bool = False) -> Checked:
 
 def _sentence(text: str, shown: Shown, named: list[Entity]) -> tuple[Prose | None, list[str], list[object]]:
     prose, faults, used, position = Prose(), list[str](), list[object](), 0
-    own_names = _companies_in(text, shown)
-    claim = claim_in(text, shown, lambda passage: _fits(passage, "", own_names))
+    own_names = companies_in(text, shown)
+    claim = claim_in(text, shown, lambda passage: fits(passage, "", own_names))
     text = claim.text
     # A figure of a text counts only in a sentence that cites that text.
     results = [*(each for each in shown.findings if not isinstance(each.source, Passage)), *claim.evidence]
@@ -81,12 +81,11 @@ def _sentence(text: str, shown: Shown, named: list[Entity]) -> tuple[Prose | Non
         if isinstance(place, str):
             if (item := shown.named.get(place)) is None:
                 return None, [f"There is no result {{{place}}}."], []
-            if isinstance(item, Finding) and not _fits(item, blanked, own_names):
-                return (
-                    None,
-                    [f"{{{place}}} is of another company or period than the sentence names: {statement(item)}"],
-                    [],
-                )
+            if isinstance(item, Finding) and (
+                not fits(item, blanked, own_names) or called_another(item, blanked, before)
+            ):
+                fault = f"{{{place}}} is of another company, period or measure than the sentence names"
+                return None, [f"{fault}: {statement(item)}"], []
             prose.value(item) if isinstance(item, Finding) else write(prose, item)
             used += [item, *getattr(item, "findings", [])]
         elif finding := next(_tracing(place, (before, text[end:]), blanked, results, shown, named), None):
@@ -100,43 +99,18 @@ def _sentence(text: str, shown: Shown, named: list[Entity]) -> tuple[Prose | Non
             prose.figure(place.text)
             prose.plain(MARK)
             faults.append(
-                f"No result of that company, period and direction is {place.text}. Refer to one, or leave it out."
+                f"No result of that company, period, measure and direction is {place.text}. Refer to one, or omit it."
             )
     prose.plain(text[position:])
     faults += claim.close(prose, used)
     return prose, faults, used
 
 
-def _companies_in(text: str, shown: Shown) -> list[Entity]:
-    known = {
-        entity.symbol: entity for entity in [*(f.entity for f in shown.findings), *shown.companies] if entity.symbol
-    }
-    return [entity for entity in known.values() if any(_has(text, name) for name in _names(entity))]
-
-
-def _names(entity: Entity) -> list[str]:
-    """A company also goes by the first word of its name."""
-    return [name for name in (entity.symbol, entity.name, *entity.aliases, *entity.name.split()[:1]) if len(name) > 1]
-
-
-def _has(text: str, words: str, flags: int = 0) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", text, flags))
-
-
-def _fits(finding: Finding, text: str, named: Sequence[Entity]) -> bool:
-    """Whether it is of a company and a year that the sentence names, where the sentence names any."""
-    if named and finding.entity.symbol and finding.entity.symbol not in {entity.symbol for entity in named}:
-        return False
-    years = set(re.findall(rf"(?<!\d){YEAR}(?!\d)", text))
-    own = set(re.findall(YEAR, f"{finding.period.label} {finding.label} {finding.period.end}"))
-    return not years or not finding.period.end or bool(years & own)
-
-
 def _tracing(
     written: Written, around: tuple[str, str], text: str, results: list[Finding], shown: Shown, named: Sequence[Entity]
 ) -> Iterator[Finding]:
     for finding in results:
-        if not _fits(finding, text, named):
+        if not fits(finding, text, named):
             continue
         if _repeats(
             written, " ".join([str(finding.value) * isinstance(finding.value, str), *finding.details.values()])
@@ -147,7 +121,8 @@ def _tracing(
         elif (
             states(written, finding)
             and _sign_agrees(written, around, finding)
-            and not _of_another(finding, text, shown)
+            and not of_another(finding, text, shown)
+            and not called_another(finding, text, around[0])
         ):
             yield finding
 
@@ -173,21 +148,6 @@ def _sign_agrees(written: Written, around: tuple[str, str], finding: Finding) ->
     # The word right after it, as in "a 5% drop", or else the last one before it.
     word = SIGN_WORDS.match(around[1].lstrip()) or next(reversed(list(SIGN_WORDS.finditer(around[0]))), None)
     return bool(word and word["down"]) == (value < 0)
-
-
-def _of_another(finding: Finding, text: str, shown: Shown) -> bool:
-    """Whether the sentence names other shown measures, and not this one."""
-
-    def is_named(each: Finding) -> bool:
-        measure = measures().get(each.measure.removesuffix("_change"))
-        names = [measure.label, measure.name.replace("_", " "), *measure.terms] if measure else [each.label]
-        return any(_has(text, name, re.IGNORECASE) or _has(text, f"{name}s", re.IGNORECASE) for name in names)
-
-    return (
-        finding.measure.removesuffix("_change") in measures()
-        and not is_named(finding)
-        and any(map(is_named, shown.findings))
-    )
 
 
 def _repeats(written: Written, text: str) -> bool:

@@ -36,6 +36,8 @@ SHOWN = Shown(
         finding(ACME, "net_income", -0.159, "fraction", change=True),
         finding(ACME, "current_ratio", 1.8, "ratio"),
         finding(BOLT, "revenue", 20.1e9),
+        finding(BOLT, "price", 41.25, "price"),
+        finding(BOLT, "long_term_debt", 3.3e9),
     ],
     "Did Acme grow more than 10%?",
 )
@@ -55,6 +57,8 @@ def test_code_renders_a_reference_with_its_sign():
         "Acme's net income fell 15.9%, and its current ratio is 1.80.",
         "Acme saw a 16% drop in net income.",
         "Bolt's revenue of $20.1 billion dwarfs Acme's $5.2 billion.",
+        "Bolt trades at $41.25, which is little for its inventory.",
+        "Bolt's debt is $3.3 billion.",
         "Acme grew more than 10%.",
         "Acme, in the S&P 500, filed its 10-K for 2025.",
     ],
@@ -75,6 +79,9 @@ def test_a_right_figure_stays_as_it_was_typed(draft):
         ("Acme's revenue fell 12.4%.", "12.4%"),
         ("Acme's net income rose 15.9%.", "15.9%"),
         ("Acme's net income rose 12.4%.", "12.4%"),
+        ("Bolt's inventory is $41.25.", "$41.25"),
+        ("Acme had a free cash flow of about $5.2 billion.", "$5.2 billion"),
+        ("Acme's gross margin was 12.4%.", "12.4%"),
         ("In Europe, revenue was $2.1 billion [verified].", "$2.1 billion"),
     ],
 )
@@ -85,7 +92,9 @@ def test_a_wrong_figure_is_marked_or_left_out_and_never_replaced(draft, figure):
     assert check(f"Acme sells tools. {draft}", SHOWN, drop=True).prose.text == "Acme sells tools."
 
 
-@pytest.mark.parametrize("draft", ["Bolt's revenue was {r1}.", "Acme's revenue was {r1} in 2021.", "It was {r99}."])
+@pytest.mark.parametrize(
+    "draft", ["Bolt's revenue was {r1}.", "Acme's revenue was {r1} in 2021.", "Acme's cash is {r1}.", "It was {r99}."]
+)
 def test_a_reference_in_the_wrong_sentence_goes_back_to_the_writer(draft):
     checked = check(draft, SHOWN)
     assert checked.faults and not checked.prose.text
