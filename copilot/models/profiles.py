@@ -12,6 +12,7 @@ class Profile:
     examples: int  # retrieved for the planner
     plan_repairs: int  # times that a worksheet's fault goes back
     dismisses: bool  # the planner is told that it may dismiss a number of the question; a small one dismisses any
+    writes_twice: bool  # a worksheet that calculates is `answered` only if a second try gives the same figures
     replans: int  # times that the planner may look at results
     agent_steps: int
     tools_shown: int
@@ -32,6 +33,7 @@ _TABLE = {
     "examples":        (4,       6,        8),
     "plan_repairs":    (1,       2,        3),
     "dismisses":       (False,   True,     True),
+    "writes_twice":    (True,    False,    False),
     "replans":         (0,       1,        2),
     "agent_steps":     (4,       6,        10),
     "tools_shown":     (3,       5,        8),

@@ -1,5 +1,6 @@
-"""A small model often puts a document's figures together wrongly, but seldom twice in the same way."""
+"""A small model often puts figures together wrongly, but seldom twice in the same way."""
 
+import ast
 from contextlib import suppress
 from typing import Any
 
@@ -11,25 +12,36 @@ from copilot.plan import Subtask
 from copilot.runtime.run import Run
 from copilot.workflows.ahead import NoAgent, aside
 from copilot.worksheet.evaluate import Work
-from copilot.worksheet.parse import calls_in
+from copilot.worksheet.lint import needs_an_agent
+from copilot.worksheet.parse import Sheet
 from copilot.worksheet.values import Value
 
+STEPS = (ast.Call, ast.BinOp, ast.Compare)
 DOUBT = "The model wrote this formula twice, and the two did not give the same figure. Check it against the question."
 
 
 async def doubts(run: Run, planner: Planner, first: Work) -> list[str]:
-    """A formula over several cells is written a second time. The first stands either way."""
-    cells = sum(name == "cell" for line in first.sheet.lines for name, _ in calls_in(line.formula))
-    if not planner.context.menus or cells < 2 or not (figures := _figures(first)):
+    """A worksheet that calculates is written a second time. The first stands either way."""
+    if not _calculates(first.sheet) or not (figures := _figures(first)):
+        return []
+    if not (await run.services.models.planner()).profile.writes_twice:
         return []
     with suppress(CopilotError):
-        second, unseen = Work(await planner.afresh(), owns=run.owns), aside(run)
+        second, unseen = Work(await planner.afresh(), list(first.pins), owns=run.owns), aside(run)
+        if second.sheet.text == first.sheet.text:
+            return []
         for line in second.sheet.lines:
             await second.line(line, NoAgent(unseen, Subtask(id=line.number, question=line.text)))
         others = [number for numbers in _figures(second) for number in numbers]
-        if all(np.isclose(np.c_[numbers], others, atol=0).any() for numbers in figures):
+        if all(np.isin(np.float32(numbers), np.float32(others)).any() for numbers in figures):
             return []
     return [DOUBT]
+
+
+def _calculates(sheet: Sheet) -> bool:
+    """More than look-ups, and nothing that a second try would need an agent for."""
+    steps = [sum(isinstance(node, STEPS) for node in ast.walk(line.formula)) for line in sheet.lines]
+    return not needs_an_agent(sheet) and (max(steps, default=0) > 1 or any(line.uses for line in sheet.lines))
 
 
 def _figures(work: Work) -> list[list[float]]:
