@@ -32,8 +32,8 @@ async def doubts(run: Run, planner: Planner, first: Work) -> list[str]:
             return []
         for line in second.sheet.lines:
             await second.line(line, NoAgent(unseen, Subtask(id=line.number, question=line.text)))
-        others = [number for numbers in _figures(second) for number in numbers]
-        if all(np.isin(np.float32(numbers), np.float32(others)).any() for numbers in figures):
+        others = np.array([number for numbers in _figures(second) for number in numbers], np.float32)  # rounded
+        if all(np.isin(np.array(numbers, np.float32), others).any() for numbers in figures):
             return []
     return [DOUBT]
 
