@@ -194,9 +194,9 @@ def test_agents_always_sends_each_line_that_needs_data_to_an_agent(shared_home):
     worksheet = 'p = max(peers("ZPHM"))\nm = gross_margin(p, "2024")\nm * 2'
     with Copilot(model=(model := instant_model(profile="small")), sample=True, home=shared_home) as copilot:
         usual = copilot.ask(worksheet)
-        assert [request.role for request in model.requests] == ["planner"]
+        assert [request.role for request in model.requests] == ["planner", "planner"]  # with its second try
         always = copilot.ask(worksheet, agents="always")
-    assert [request.role for request in model.requests[1:]] == ["planner", "agent", "agent"]
+    assert [request.role for request in model.requests[2:]] == ["planner", "agent", "agent", "planner"]
     assert always.answer == usual.answer and always.status == "answered"
     assert [bool(subtask.tools) for subtask in always.subtasks] == [True, True, False]
 
