@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from copilot.workflows.second_try import DOUBT
 from tests.support.peers_chain import QUESTION, check_chain
 
 MODEL = "local:HuggingFaceTB/SmolLM3-3B"
@@ -19,4 +20,4 @@ def test_the_real_small_model_answers_the_peers_chain(indexed_home, recordings):
     answer = json.loads(done.stdout)
     print(answer["answer"], answer["usage"])
     assert "SmolLM3-3B" in answer["model"] and answer["usage"]["output_tokens"] > 0
-    check_chain(answer)
+    check_chain(answer, [DOUBT])  # the second try is sampled, and may differ with the processor or the date

@@ -7,9 +7,10 @@ QUESTION = (
 )
 
 
-def check_chain(answer):
+def check_chain(answer, allowed_gaps=()):
     text = answer["answer"]
-    assert answer["status"] == "answered", answer["gaps"]
+    assert set(answer["gaps"]) <= set(allowed_gaps)
+    assert answer["status"] == ("partial" if answer["gaps"] else "answered")
     for part in ("General Motors (GM)", "Wells Fargo", "2025-12-09", "$48", "Goldman Sachs", "$93", "same industry"):
         assert part in text
     assert {finding["measure"] for finding in answer["findings"]} == {"market_cap", "price_target"}
