@@ -22,7 +22,8 @@ from copilot.worksheet.lint import checked, pins_of, unused_numbers, without_pin
 from copilot.worksheet.parse import Sheet, parse
 from copilot.worksheet.present import Picture
 
-LONGEST_OUTCOME = LONGEST_SEARCH = 400
+LONGEST_OUTCOME = 400
+LONGEST_SEARCH = 400
 ONLY_SEARCHED = "The model's worksheet gave no result, so this is only what a search of the documents found."
 ANOTHER_WAY = "Write the whole worksheet again, with what is still needed or another way to that data. Else repeat it."
 
@@ -36,6 +37,10 @@ def conversation(earlier: Sequence[Answer]) -> tuple[list[Turn], list[Pin]]:
         turns.append(Turn(question, without_pins(sheet), " ".join(answer.answer.split())[:LONGEST_OUTCOME] * told))
         pins += pins_of(sheet)
     return turns, pins
+
+
+def search_line(function: str, question: str) -> str:
+    return f"{function}({question[:LONGEST_SEARCH]!r})"
 
 
 class Planning:
@@ -78,7 +83,7 @@ class Planning:
             return
         stopped = any(outcome.interrupted for outcome in run.outcomes.values())
         if not (stopped or solver.results().items or solver.remarks("ask") or solver.remarks("explain")):
-            await self._append([f"documents({self._question[:LONGEST_SEARCH]!r})"], "no other line gave a result")
+            await self._append([search_line("documents", self._question)], "no other line gave a result")
             self._doubts += [ONLY_SEARCHED] * bool(solver.results().items)
 
     async def _first(self, ahead: Ahead) -> Sheet:

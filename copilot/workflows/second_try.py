@@ -22,9 +22,9 @@ DOUBT = "The model wrote this formula twice, and the two did not give the same f
 
 async def doubts(run: Run, planner: Planner, first: Work) -> list[str]:
     """A worksheet that calculates is written a second time. The first stands either way."""
-    if not _calculates(first.sheet) or not (figures := _figures(first)):
+    if not _calculates(first.sheet) or not (await run.services.models.planner()).profile.writes_twice:
         return []
-    if not (await run.services.models.planner()).profile.writes_twice:
+    if not (figures := _figures(first)):
         return []
     with suppress(CopilotError):
         second, unseen = Work(await planner.afresh(), list(first.pins), owns=run.owns), aside(run)

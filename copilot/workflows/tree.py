@@ -14,7 +14,7 @@ from copilot.material.passages import content_of
 from copilot.material.web import web_search_tool
 from copilot.runtime.run import Run
 from copilot.workflows.material import material_context
-from copilot.workflows.planning import ANOTHER_WAY, Planning
+from copilot.workflows.planning import ANOTHER_WAY, Planning, search_line
 from copilot.worksheet.faults import Fault
 from copilot.worksheet.lint import checked
 from copilot.worksheet.parse import Line, calls_in
@@ -140,7 +140,7 @@ class Tree:
             "documents": self.run.settings.docs and not _calls(lines, "documents", "cell", "document_changes"),
             "web": self._searches_web and not _calls(lines, "web", "news"),
         }
-        return [f"{name}({question[:400]!r})" for name, needed in wanted.items() if needed]
+        return [search_line(name, question) for name, needed in wanted.items() if needed]
 
     async def _add(
         self, node: Node, lines: list[str], start: int, reason: str = "", searches: list[str] | None = None
